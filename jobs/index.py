@@ -1,0 +1,6 @@
+"""`earmark index` on a cluster: ray job submit --working-dir jobs -- python index.py --home DIR"""
+
+from earmark.cli import job
+
+if __name__ == "__main__":
+    job("index")

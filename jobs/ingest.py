@@ -1,0 +1,6 @@
+"""`earmark ingest` on a cluster: ray job submit --working-dir jobs -- python ingest.py --home DIR"""
+
+from earmark.cli import job
+
+if __name__ == "__main__":
+    job("ingest")

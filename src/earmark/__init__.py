@@ -1,0 +1,33 @@
+"""Earmark tags, searches and groups the sound of uploads."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from earmark.errors import EarmarkError, UsageError
+from earmark.records import Evaluation, Event, Hit, Record, Report, Status, Tag, Topic
+
+if TYPE_CHECKING:
+    from earmark.api import Earmark
+    from earmark.settings import Settings
+
+__all__ = [
+    "Earmark",
+    "EarmarkError",
+    "Evaluation",
+    "Event",
+    "Hit",
+    "Record",
+    "Report",
+    "Settings",
+    "Status",
+    "Tag",
+    "Topic",
+    "UsageError",
+]
+_SLOW_TO_IMPORT = {"Earmark": "earmark.api", "Settings": "earmark.settings"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _SLOW_TO_IMPORT:
+        raise AttributeError(f"module 'earmark' has no attribute {name!r}")
+    return getattr(import_module(_SLOW_TO_IMPORT[name]), name)

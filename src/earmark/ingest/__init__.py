@@ -1,0 +1,1 @@
+"""From sources to trimmed audio: lists, downloads, decoding and silence."""

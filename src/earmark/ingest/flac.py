@@ -1,0 +1,38 @@
+"""Trimmed audio as the store keeps it: FLAC, with the stretches back to back."""
+
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+import av
+import numpy as np
+
+from earmark.ingest.samples import Chunk, Pcm, regroup
+from earmark.times import SAMPLE_RATE, Timeline
+
+FRAME = 16_384  # samples in a FLAC frame; few large ones keep Python's share of the time small
+
+
+def write_flac(chunks: Iterable[Chunk], file: BinaryIO) -> None:
+    with av.open(file, "w", format="flac") as container:
+        options = {"compression_level": "2", "frame_size": str(FRAME)}
+        stream = container.add_stream("flac", rate=SAMPLE_RATE, layout="mono", format="s16", options=options)
+        assert isinstance(stream, av.AudioStream)
+        for chunk in chunks:
+            frame = av.AudioFrame.from_ndarray(chunk.samples[None], format="s16", layout="mono")
+            frame.sample_rate = SAMPLE_RATE
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+
+
+def read_flac(file: BinaryIO, timeline: Timeline) -> Iterator[Chunk]:
+    """The chunks that were written, at their places in the original."""
+    with av.open(file, "r", format="flac") as container:
+        frames = (frame.to_ndarray()[0].astype(np.int16, copy=False) for frame in container.decode(audio=0))
+        blocks = regroup(frames, 60 * SAMPLE_RATE)
+        held: Pcm = np.empty(0, np.int16)
+        for start, end in timeline.kept:
+            while start < end:
+                held = held if len(held) else next(blocks)
+                chunk = Chunk(start, held[: end - start])
+                held, start = held[end - start :], chunk.end
+                yield chunk

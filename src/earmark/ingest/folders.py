@@ -1,0 +1,53 @@
+"""Finds the media in a folder."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from earmark.errors import EarmarkError
+from earmark.ingest.items import NO_CLASS, Item, label_named, printable
+from earmark.ingest.tables import LIST_SUFFIXES
+from earmark.store.database import CATALOGUE
+
+# Any other file is tried, as uploads often have a wrong suffix or none.
+NOT_MEDIA = LIST_SUFFIXES | {
+    *(".avif", ".bmp", ".gif", ".heic", ".ico", ".jpeg", ".jpg", ".png", ".svg", ".thm", ".tif", ".tiff", ".webp"),
+    *(".ass", ".cue", ".idx", ".lrc", ".sbv", ".srt", ".ssa", ".sub", ".ttml", ".vtt"),
+    *(".db", ".description", ".doc", ".docx", ".html", ".ini", ".json", ".log", ".m3u", ".m3u8", ".md", ".nfo"),
+    *(".ods", ".pdf", ".py", ".sh", ".toml", ".xls", ".xlsx", ".xml", ".xmp", ".yaml", ".yml"),
+    *(".7z", ".gz", ".tar", ".zip", ".crdownload", ".part", ".tmp", ".ytdl"),
+}
+NOT_MEDIA_NAMES = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "LICENSE", "README"}
+
+
+def read_folder(folder: Path, with_labels: bool) -> list[Item]:
+    """Every media file below `folder`. With labels, each one's top sub-folder names its class."""
+    paths = list(_media_files(folder, frozenset()))
+    if not with_labels:
+        return [Item.of(str(path)) for path in paths]
+    if loose := [path for path in paths if path.parent == folder]:
+        raise EarmarkError(
+            f"{loose[0]} is in no class's sub-folder. Put labelled clips in {folder}/CLASS/ "
+            f'(or {NO_CLASS}/), or give a list with the columns "path" and "label".'
+        )
+    return [Item.of(str(path), (label_named(printable(path.relative_to(folder).parts[0]).strip()),)) for path in paths]
+
+
+def _media_files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """In name order, following links but not their loops, and leaving out Earmark's own homes."""
+    if (real := folder.resolve()) in above:
+        return
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise EarmarkError(f"The folder {folder} cannot be read: {error.strerror}.") from error
+    if any(entry.name == CATALOGUE for entry in entries):
+        return
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name in NOT_MEDIA_NAMES:
+            continue
+        path = Path(entry.path)
+        if entry.is_dir():
+            yield from _media_files(path, above | {real})
+        elif path.suffix.lower() not in NOT_MEDIA:
+            yield path

@@ -1,0 +1,56 @@
+"""One input, as a source states it."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from earmark.ingest.arrays import ArrayAudio
+from earmark.store.labels import Label
+from earmark.times import WHOLE, Crop
+
+NO_CLASS = "none"
+
+
+def is_url(source: str) -> bool:
+    return re.match(r"[a-z][a-z0-9+.-]+://", source, re.IGNORECASE) is not None
+
+
+def absolute(path: str | Path, base: Path = Path()) -> str:
+    """One spelling for a path. Links are kept, so that a file's name stays the one that the user knows."""
+    return os.path.abspath(base / os.path.expanduser(path))  # noqa: PTH100, PTH111
+
+
+def printable(source: str) -> str:
+    """A file name that is not valid UTF-8, with its odd bytes escaped."""
+    return source.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def stable_id(source: str, crop: Crop) -> str:
+    return hashlib.sha256(f"{printable(source)}\n{crop.key}".encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    source: str  # an absolute path, a URL, or a name for audio in memory
+    crop: Crop = WHOLE
+    labels: tuple[Label, ...] = ()
+    topic: str | None = None
+    fold: str | None = None
+    group: str | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+    audio: ArrayAudio | None = None
+
+    @classmethod
+    def of(cls, source: str, labels: tuple[Label, ...] = ()) -> "Item":
+        return cls(stable_id(source, WHOLE), source, labels=labels)
+
+    @property
+    def is_url(self) -> bool:
+        return is_url(self.source)
+
+
+def label_named(name: str) -> Label:
+    return Label(None, present=False) if name.casefold() == NO_CLASS else Label(name)

@@ -1,0 +1,1 @@
+"""The stages on Ray, and the run that orders them."""

@@ -1,0 +1,56 @@
+"""Starts a Ray instance that stays on this machine."""
+
+import logging
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+OBJECT_STORE_BYTES = 256 * 2**20  # tasks pass file names, not audio
+_TOKEN = secrets.token_hex(32)  # one for the whole process, as Ray keeps the first that it sees
+
+
+@contextmanager
+def embedded_ray(workers: int) -> Iterator[None]:
+    import ray
+
+    real_home = str(Path.home())
+    with _loopback_only(), TemporaryDirectory(prefix="earmark-ray-") as stand_in_home:
+        _prevent_metadata_requests(Path(stand_in_home))
+        with patch.dict(os.environ, HOME=stand_in_home):
+            ray.init(
+                address="local",
+                num_cpus=workers,
+                include_dashboard=False,
+                object_store_memory=OBJECT_STORE_BYTES,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                runtime_env={"env_vars": {"HOME": real_home}},  # workers need the model cache and credentials
+            )
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _loopback_only() -> Iterator[None]:
+    """No other interface, no usage reports, and a token that only this process and its children know."""
+    from ray._private import ray_constants
+
+    settings = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this binds to loopback on Linux too
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN),
+    }
+    # Ray read the first of them when it was imported, which the caller may have done long ago.
+    with patch.dict(os.environ, settings), patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+        yield
+
+
+def _prevent_metadata_requests(home: Path) -> None:
+    """A Ray head asks the clouds' metadata addresses about itself unless this file is in its home folder."""
+    (home / "ray_bootstrap_config.yaml").write_text("{}")

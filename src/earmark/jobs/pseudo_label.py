@@ -1,0 +1,77 @@
+"""The pseudo-label stage: the teacher labels the pool, and the student is retrained on both kinds of label."""
+
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earmark.jobs.cluster import batched
+from earmark.jobs.frames import BATCH_EXCERPTS, BATCH_S, cached_frames
+from earmark.jobs.job import Job
+from earmark.jobs.material import Material
+from earmark.serving.encoder import ONNX_PART
+from earmark.ssl import excerpts
+from earmark.ssl.excerpts import Excerpt
+from earmark.ssl.frames import FrameCache
+from earmark.ssl.holdout import held_out_groups
+from earmark.ssl.pseudo_labelling import pseudo_label as label_recordings
+from earmark.ssl.student import export
+from earmark.ssl.student_training import Lessons, train_student
+from earmark.ssl.teacher import Teacher, embeddings
+from earmark.store import contents, models, outputs, pseudo_labels, uploads
+from earmark.store.models import Model
+
+
+def pseudo_label(job: Job, teacher: Model, pool: list[Excerpt]) -> None:
+    home = job.home
+    with job.timed("pseudo_label"):
+        frames = FrameCache(home.files, home.cache, tuple(teacher.facts["shape"]["backbones"]))
+        recordings = [list(own) for _, own in groupby(pool, lambda excerpt: excerpt.content.id)]
+        batches = batched(recordings, lambda own: sum(each.cost_s for each in own), 3 * BATCH_S, 3 * BATCH_EXCERPTS)
+        advance = job.progress("Pseudo-labelling", len(recordings))
+        for batch, written in job.cluster.map(partial(label_recordings, frames, teacher), batches, wants_gpu=True):
+            with home.writing() as db:
+                outputs.add(db, teacher.id, written)
+            job.report.pool_heard += len(batch)
+            job.report.pseudo_labeled += sum(map(bool, written.contents.values()))
+            advance(len(batch))
+
+
+def retrain_student(job: Job, material: Material, teacher: Model) -> None:
+    """The new encoder waits for `index` to make it live."""
+    home, settings = job.home, job.home.settings
+    with job.timed("student"):
+        chosen, targets, heard = _examples(job, material, teacher)
+        frames = cached_frames(job, tuple(teacher.facts["shape"]["backbones"]), chosen)
+        network = Teacher.load(home.files, teacher)
+        general = embeddings([network.reduce(frames.read(excerpt)).mean(0, keepdim=True) for excerpt in chosen])
+        lessons = Lessons(list(excerpts.read_audio(home.files, chosen)), targets, general)
+        student = train_student(lessons, settings, job.progress("Training the student", settings.student.steps))
+
+        facts = {"trunk": settings.trunk, "pool": heard}
+        encoder = models.write(home.files, "encoder", {ONNX_PART: export(student)}, facts, teacher.id)
+        with home.writing() as db:
+            models.add(db, encoder, "next_encoder", (excerpt.content.id for excerpt in chosen))
+    job.report.encoder = encoder.id
+
+
+def _examples(job: Job, material: Material, teacher: Model) -> tuple[list[Excerpt], NDArray[np.float32], int]:
+    """Excerpts outside the held-out groups, their targets, and how many recordings the teacher has labelled."""
+    training, classes = job.home.settings.training, teacher.facts["shape"]["classes"]
+    with job.home.reading() as db:
+        guesses = pseudo_labels.load(db, job.home.files, teacher.id)
+        pool = contents.by_ids(db, {guess.content_id for guess in guesses})
+        groups = uploads.groups(db, [*pool, *material.present])
+    held = held_out_groups(material.present, groups, {content.id: content.key for content in material.labelled})
+
+    labelled = [content for content in material.labelled if groups[content.id] not in held]
+    chosen, targets = excerpts.from_labels(labelled, material.labels, classes, training.labelled_hours * 3600)
+    rows = list(targets)
+    budget_s = training.pool_hours * 3600
+    for guess in sorted(guesses, key=lambda guess: (pool[guess.content_id].key, guess.first_sample)):
+        if budget_s > 0 and groups[guess.content_id] not in held and guess.content_id not in material.present:
+            chosen.append(Excerpt(pool[guess.content_id], guess.first_sample, guess.sample_count))
+            rows.append(np.array([guess.scores[name] for name in classes], np.float32))
+            budget_s -= chosen[-1].cost_s
+    return chosen, np.array(rows), len(pool)

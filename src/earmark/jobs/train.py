@@ -1,0 +1,35 @@
+"""The train stage: a teacher, from the labels and a sample of the pool."""
+
+import json
+
+from earmark.jobs.frames import cached_frames
+from earmark.jobs.job import Job
+from earmark.jobs.material import Material, pool_sample, recipe
+from earmark.ssl import excerpts
+from earmark.ssl.teacher_training import train_teacher, with_speeds
+from earmark.store import models
+from earmark.store.models import TAUGHT_PART, Model
+
+
+def train(job: Job, material: Material) -> Model:
+    home, settings = job.home, job.home.settings
+    with job.timed("train"):
+        budget_s = settings.training.labelled_hours * 3600
+        labelled, targets = with_speeds(
+            *excerpts.from_labels(material.labelled, material.labels, material.classes, budget_s)
+        )
+        with home.reading() as db:
+            pool = pool_sample(job, db)
+        frames = cached_frames(job, settings.backbone, labelled + pool)
+
+        advance = job.progress("Training the teacher", settings.teacher.steps * len(settings.teacher.networks))
+        parts, facts = train_teacher(frames.read, labelled, targets, pool, material.classes, settings, advance).saved()
+
+        parts[TAUGHT_PART] = json.dumps(material.present).encode()
+        pool_size = len({excerpt.content.id for excerpt in pool})
+        facts |= {"recipe": recipe(job), "labels_digest": material.labels.digest, "pool": pool_size}
+        teacher = models.write(home.files, "teacher", parts, facts, parent_id=None)
+        with home.writing() as db:
+            models.add(db, teacher, "teacher", (excerpt.content.id for excerpt in labelled + pool))
+    job.report.teacher = teacher.id
+    return teacher

@@ -1,0 +1,154 @@
+"""What Earmark returns. `dataclasses.asdict` of a record is its line under `--json`."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Outcome = Literal["ok", "silent", "no_audio", "failed"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Tag:
+    label: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Event:
+    label: str
+    start_s: float
+    end_s: float
+    score: float
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A stored upload that voted for a topic."""
+
+    id: str
+    source: str
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Topic:
+    topic: str
+    score: float
+
+
+@dataclass(frozen=True)
+class VotedTopic(Topic):
+    """A topic with its voters, given where they were asked for."""
+
+    neighbours: list[Neighbour]
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is heard in one upload. Times are seconds in the original."""
+
+    id: str
+    source: str
+    status: Outcome
+    duration_s: float = 0.0
+    partial: bool = False
+    model: str | None = None
+    scores: dict[str, float] = field(default_factory=dict)
+    tags: list[Tag] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    topics: list[Topic] = field(default_factory=list)
+    error: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A similar upload, and its most similar stretch."""
+
+    id: str
+    source: str
+    score: float
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class FailedUpload:
+    id: str
+    source: str
+    error: Failure
+
+
+@dataclass(frozen=True)
+class Status:
+    """Counts of uploads, and the live model."""
+
+    uploads: dict[str, int]
+    labeled: int
+    pseudo_labeled: int
+    indexed: int
+    model: str | None
+    encoder: str | None
+    classes: list[str]
+    failures: dict[str, int]
+    latest_failures: list[FailedUpload]
+
+
+@dataclass
+class Report:
+    """What one job did."""
+
+    ingested: dict[str, int] = field(default_factory=dict)  # new or changed uploads, by status
+    unchanged: int = 0
+    first_failures: list[FailedUpload] = field(default_factory=list)
+    labels_changed: bool = False
+    teacher: str | None = None  # each model is named only if this job made it
+    encoder: str | None = None
+    recogniser: str | None = None
+    pool_heard: int = 0  # recordings that the teacher listened to
+    pseudo_labeled: int = 0  # those to which it gave a class
+    indexed: int = 0
+    tagged: int = 0
+    notes: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def did_work(self) -> bool:
+        made = (self.teacher, self.encoder, self.recogniser)
+        return any((self.ingested, self.labels_changed, *made, self.pool_heard, self.indexed, self.tagged))
+
+    @property
+    def mostly_failed(self) -> bool:
+        return 2 * self.ingested.get("failed", 0) > sum(self.ingested.values())
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Fractions of 1. `map`, `precision`, `recall` and `f1` are means over the classes."""
+
+    accuracy: float
+    map_at_3: float
+    map: float
+    precision: float
+    recall: float
+    f1: float
+
+
+@dataclass(frozen=True)
+class Fold(Metrics):
+    fold: str
+    labeled: int
+    pool: int
+    tested: int
+    train_s: float
+
+
+@dataclass(frozen=True)
+class Evaluation(Metrics):
+    """Metrics of all folds' test scores pooled, and of each fold."""
+
+    folds: list[Fold]

@@ -1,0 +1,1 @@
+"""From trimmed audio to tags, topics and similar uploads, without torch or Ray."""

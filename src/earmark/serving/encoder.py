@@ -1,0 +1,68 @@
+"""Runs an exported encoder. Its trunk hears each tile once, and a window is a tile pooled with its neighbours."""
+
+import os
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earmark.ingest.samples import Chunk, Floats, regroup
+from earmark.serving.frontend import TILE, cut_tiles, log_mel, tile_spans
+from earmark.store.files import Files
+from earmark.store.models import Model
+from earmark.times import Timeline
+
+ONNX_PART = "encoder.onnx"
+BATCH = 8  # tiles; more would leave the processor's cache
+NEIGHBOUR_WEIGHT = 0.75  # of the tile on either side, within a window
+
+
+class Encoder:
+    def __init__(self, onnx: bytes) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import; otherwise it reports to its makers
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # files are spread over the cores, which scales better
+        options.log_severity_level = 3
+        available = onnxruntime.get_available_providers()
+        providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in available]
+        self._session = onnxruntime.InferenceSession(onnx, options, providers=providers)
+        self.dimensions: int = self._session.get_outputs()[0].shape[1]
+
+    def embed_tiles(self, chunks: Iterable[Chunk]) -> Floats:
+        """(tile, dimension), not yet pooled or normalised."""
+        batches = regroup((tiles.ravel() for tiles in cut_tiles(chunks)), BATCH * TILE)
+        vectors = [self._session.run(None, {"tiles": log_mel(batch.reshape(-1, TILE))})[0] for batch in batches]
+        return np.concatenate([np.empty((0, self.dimensions), np.float32), *vectors])
+
+
+_loaded: dict[str, Encoder] = {}
+
+
+def load_encoder(files: Files, model: Model) -> Encoder:
+    """Each process keeps the encoder that it last used."""
+    if (encoder := _loaded.get(model.id)) is None:
+        _loaded.clear()
+        encoder = _loaded[model.id] = Encoder(model.read(files, ONNX_PART))
+    return encoder
+
+
+def pool_windows(tiles: Floats, timeline: Timeline) -> Floats:
+    """A unit vector for each tile, heard with its neighbours in the same stretch: (window, dimension)."""
+    spans = tile_spans(timeline)
+    weights = np.float32(NEIGHBOUR_WEIGHT) * (spans[1:, :1] == spans[:-1, 1:])
+    windows = tiles.copy()
+    windows[1:] += weights * tiles[:-1]
+    windows[:-1] += weights * tiles[1:]
+    return unit(windows)
+
+
+def pool_upload(windows: Floats) -> Floats:
+    """One unit vector for a whole upload."""
+    return unit(windows.mean(axis=0))
+
+
+def unit(vectors: NDArray) -> Floats:
+    return (vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)).astype(np.float32, copy=False)

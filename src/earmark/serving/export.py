@@ -1,0 +1,93 @@
+"""Writes every stored upload's record as JSON Lines, CSV or Parquet."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+import pyarrow as pa
+
+from earmark.errors import UsageError
+from earmark.progress import Progress
+from earmark.serving.archive import Archive
+from earmark.store import uploads
+from earmark.store.home import Home
+from earmark.store.scores import HEARD_COLUMNS
+
+Format = Literal["jsonl", "csv", "parquet"]
+Pages = Iterator[list[dict[str, Any]]]
+
+FORMATS: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".parquet": "parquet"}
+PAGE = 2000  # uploads
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+SCHEMA = pa.schema(
+    {"id": pa.string(), "source": pa.string(), "status": pa.string(), "duration_s": pa.float64(), "partial": pa.bool_()}
+    | HEARD_COLUMNS
+    | {
+        "topics": pa.list_(pa.struct([("topic", pa.string()), ("score", pa.float64())])),
+        "error": pa.struct([("kind", pa.string()), ("message", pa.string())]),
+        "metadata": pa.map_(pa.string(), pa.string()),
+    }
+)
+
+
+def format_of(path: Path) -> Format:
+    if path.suffix.lower() not in FORMATS:
+        raise UsageError(f"{path.name} does not end in .jsonl, .csv or .parquet. Rename it, or give the format.")
+    return FORMATS[path.suffix.lower()]
+
+
+def export(home: Home, file: BinaryIO, kind: Format, progress: Progress) -> int:
+    """Returns the number of uploads."""
+    writers = {"jsonl": _write_json_lines, "csv": _write_csv, "parquet": _write_parquet}
+    if kind not in writers:
+        raise UsageError(f'The format is jsonl, csv or parquet; got "{kind}".')
+    with home.reading() as db:
+        archive = Archive(db, home.files)
+        total = uploads.count(db)
+        advance = progress("Exporting", total)
+
+        def pages() -> Pages:
+            for page in uploads.pages(db, PAGE):
+                pairs = zip(archive.records(page), page, strict=True)
+                yield [asdict(record) | {"metadata": upload.metadata} for record, upload in pairs]
+                advance(len(page))
+
+        writers[kind](pages(), file)
+    return total
+
+
+def _write_json_lines(pages: Pages, file: BinaryIO) -> None:
+    for page in pages:
+        file.write("".join(json.dumps(row) + "\n" for row in page).encode())
+
+
+def _write_parquet(pages: Pages, file: BinaryIO) -> None:
+    import pyarrow.parquet as pq
+
+    with pq.ParquetWriter(file, SCHEMA, compression="zstd") as writer:
+        for page in pages:
+            writer.write_table(pa.Table.from_pylist(page, SCHEMA))
+
+
+def _write_csv(pages: Pages, file: BinaryIO) -> None:
+    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+    writer = csv.DictWriter(text, SCHEMA.names)
+    writer.writeheader()
+    for page in pages:
+        for row in page:
+            row["tags"] = "|".join(tag["label"] for tag in row["tags"])
+            row["topics"] = "|".join(topic["topic"] for topic in row["topics"])
+            row["error"] = row["error"] and "{kind}: {message}".format(**row["error"])
+            writer.writerow({name: _cell(value) for name, value in row.items()})
+    text.detach()
+
+
+def _cell(value: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(value, dict | list | bool):
+        return json.dumps(value, ensure_ascii=False)
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value

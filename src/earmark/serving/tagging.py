@@ -1,0 +1,61 @@
+"""Tags and searches with the live model, for inputs that are not stored."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from earmark.errors import EarmarkError
+from earmark.ingest.items import Item
+from earmark.records import Record
+from earmark.serving.encoder import pool_upload
+from earmark.serving.listening import Listened, listen_to_all
+from earmark.serving.recogniser import Recogniser
+from earmark.serving.topics import TopicLookup
+from earmark.store import labels, models
+from earmark.store.home import Home
+from earmark.store.models import Model
+from earmark.store.scores import Heard
+
+
+def live_encoder(db: Connection) -> Model:
+    if encoder := models.in_role(db, "encoder"):
+        return encoder
+    raise EarmarkError("Nothing is indexed yet. Run `earmark run FOLDER`, or `earmark index` after `earmark ingest`.")
+
+
+def nothing_heard(recogniser: Model) -> Heard:
+    return Heard(dict.fromkeys(recogniser.facts["classes"], 0.0), model=recogniser.id)
+
+
+class Tagger:
+    """The encoder, recogniser and topics that were live when it was made."""
+
+    def __init__(self, home: Home, with_neighbours: bool = False) -> None:
+        self._home = home
+        with home.reading() as db:
+            if (model := models.in_role(db, "recogniser")) is None:
+                raise EarmarkError(_why_no_recogniser(db))
+            self._model = model
+            self._encoder = live_encoder(db)
+            self._topics = TopicLookup(db, home.files, self._encoder.id, with_neighbours)
+        self._recogniser = Recogniser.load(home.files, model)
+
+    def tag(self, items: list[Item]) -> Iterator[Record]:
+        return map(self._record, listen_to_all(self._home.files, self._encoder, self._home.settings, items))
+
+    def _record(self, listened: Listened) -> Record:
+        record = replace(listened.record, model=self._model.id)
+        if record.status != "ok":
+            return record if record.error else replace(record, **vars(nothing_heard(self._model)))
+        heard = self._recogniser.recognise(listened.windows, listened.timeline)
+        return replace(record, **vars(heard), topics=self._topics.vote(pool_upload(listened.windows)))
+
+
+def _why_no_recogniser(db: Connection) -> str:
+    if labels.named_classes(db):
+        return "There is no model yet, though there are labels. Run `earmark run`, which trains one or says why not."
+    return (
+        "There is no model, as there are no labels yet. Add a few with `earmark run --labeled SEED`, where SEED is "
+        'a folder with a sub-folder for each class, or a list with the columns "path" and "label".'
+    )

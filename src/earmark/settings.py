@@ -1,0 +1,123 @@
+"""The settings in a home's `earmark.toml`. docs/settings.md describes each."""
+
+import difflib
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from earmark.errors import EarmarkError
+
+SETTINGS_FILE = "earmark.toml"
+NO_BACKBONE = "none"
+DEFAULT_TRUNK = "timm/mobilenetv3_large_100.ra_in1k"
+DEFAULT_BACKBONES = ("openai/whisper-base", DEFAULT_TRUNK)
+
+Network = Literal["tdnn", "tcdcn"]
+_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                close = difflib.get_close_matches(key.lower(), cls.model_fields, n=1)
+                hint = (
+                    f'Did you mean "{close[0]}"?' if close else f"Here the settings are {', '.join(cls.model_fields)}."
+                )
+                raise ValueError(f'"{key}" is not a setting. {hint}')
+        return values
+
+
+class SilenceSettings(_Table):
+    """The first four are the arguments of pydub's `split_on_silence`."""
+
+    min_silence_len: int = Field(1000, ge=10, le=30_000)  # ms
+    silence_thresh: float = Field(-50.0, le=0)  # dBFS
+    keep_silence: int = Field(100, ge=0, le=10_000)  # ms
+    seek_step: int = Field(10, ge=1)  # ms
+    quiet_margin: float = Field(30.0, ge=0)  # dB that the threshold stays below the loudest sound; 0 turns it off
+
+    @model_validator(mode="after")
+    def _step_fits(self) -> Self:
+        if self.seek_step > self.min_silence_len:
+            raise ValueError("seek_step must not exceed min_silence_len.")
+        return self
+
+
+class TeacherSettings(_Table):
+    networks: Annotated[tuple[Network, ...], _ONE_OR_MORE] = Field(("tdnn", "tcdcn"), min_length=1)
+    width: int = Field(128, ge=8, le=2048, multiple_of=8)
+    steps: int = Field(400, ge=1)
+
+
+class StudentSettings(_Table):
+    trunk: str | None = Field(None, min_length=1)
+    steps: int = Field(400, ge=1)
+
+
+class TrainingSettings(_Table):
+    pool_hours: float = Field(3.0, ge=0)
+    labelled_hours: float = Field(4.0, gt=0)
+    retrain_growth: float = Field(0.5, gt=0)
+    seed: int = Field(0, ge=0)
+
+
+class Settings(_Table):
+    backbone: Annotated[tuple[str, ...], _ONE_OR_MORE] = Field(DEFAULT_BACKBONES, min_length=1)
+    allowed_hosts: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()
+    workers: int | None = Field(None, ge=1)
+    ray_address: str | None = None
+    silence: SilenceSettings = SilenceSettings()
+    teacher: TeacherSettings = TeacherSettings()
+    student: StudentSettings = StudentSettings()
+    training: TrainingSettings = TrainingSettings()
+
+    @field_validator("backbone")
+    @classmethod
+    def _none_stands_alone(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if NO_BACKBONE not in map(str.lower, names):
+            return names
+        if len(names) > 1:
+            raise ValueError(f'"{NO_BACKBONE}" cannot be combined with a backbone.')
+        return (NO_BACKBONE,)
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _bare_hosts(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
+        if odd := [host for host in hosts if "/" in host or "*" in host or host.count(":") == 1]:
+            raise ValueError(f'"{odd[0]}" is not a bare host name such as "media.example.com".')
+        return tuple(host.lower().strip("[]") for host in hosts)
+
+    @property
+    def trunk(self) -> str:
+        return self.student.trunk or (NO_BACKBONE if self.backbone == (NO_BACKBONE,) else DEFAULT_TRUNK)
+
+    @property
+    def worker_count(self) -> int:
+        from joblib import cpu_count  # knows of containers' limits
+
+        return self.workers or cpu_count()
+
+
+def load_settings(path: Path) -> Settings:
+    if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises where a folder above is closed)
+        return Settings()
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise EarmarkError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise EarmarkError(f"{path} is not valid TOML: {error}.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ", ".join(filter(None, [str(path), ".".join(map(str, first["loc"]))]))
+        cause = first["msg"].removeprefix("Value error, ")
+        got = "" if first["type"] == "value_error" else f"; got {first['input']!r}."
+        raise EarmarkError(f"{place}: {cause}{got}") from error

@@ -1,0 +1,1 @@
+"""Semi-supervised learning: backbones, the teacher, its pseudo-labels and the student."""

@@ -1,0 +1,37 @@
+"""Changes to audio that leave its class as it was."""
+
+import numpy as np
+import torch
+import torchaudio
+from numpy.typing import NDArray
+
+from earmark.ingest.samples import Floats, Pcm, as_floats
+from earmark.times import SAMPLE_RATE
+
+TEACHER_SPEEDS = (0.9, 1.1)
+STUDENT_SPEED_RANGE = 0.15  # of the speed's logarithm, each way
+COLOUR_DB = 3.0  # the deviation of a random equaliser's bands
+COLOUR_BANDS = 5
+
+
+def change_speed(audio: Floats, speed: float) -> Floats:
+    """Faster or slower, with the pitch following."""
+    if speed == 1:
+        return audio
+    return torchaudio.functional.speed(torch.from_numpy(audio), SAMPLE_RATE, speed)[0].numpy()
+
+
+def random_crop(audio: Pcm, length: int, rng: np.random.Generator) -> Floats:
+    """`length` samples at unit level, from a random place and at a random speed. Short audio is looped."""
+    needed = round(length * np.exp(rng.uniform(-STUDENT_SPEED_RANGE, STUDENT_SPEED_RANGE)))
+    start = rng.integers(max(0, len(audio) - needed) + 1)
+    taken = torch.from_numpy(as_floats(np.resize(audio[start : start + needed], needed)))
+    crop = torch.nn.functional.interpolate(taken[None, None], size=length, mode="linear")[0, 0].numpy()
+    return crop / (crop.std() + np.float32(1e-7))
+
+
+def random_colour(count: int, mels: int, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Smooth equaliser curves in decibels, as different microphones and rooms give: (count, mel)."""
+    knots = rng.normal(0, COLOUR_DB, (count, COLOUR_BANDS))
+    places = np.linspace(0, COLOUR_BANDS - 1, mels)
+    return np.stack([np.interp(places, range(COLOUR_BANDS), each) for each in knots]).astype(np.float32)

@@ -1,0 +1,106 @@
+"""Training examples: a bounded number of short excerpts of stored audio."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earmark.ingest.flac import read_flac
+from earmark.ingest.samples import Pcm
+from earmark.store.contents import Content
+from earmark.store.files import Files
+from earmark.store.labels import LabelSet
+from earmark.times import Span, to_samples, to_seconds
+
+LONGEST = to_samples(10.5)
+LONGEST_TIMED = to_samples(3.0)  # where labels have times, shorter excerpts keep their precision
+POOL_SHARE = 3  # excerpts that an unlabelled recording may give even when the pool is large
+SHORTEST_S = 2.0  # a shorter excerpt counts as this long against the budget
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    content: Content
+    first: int  # samples of the trimmed audio
+    count: int
+    speed: float = 1.0
+
+    @property
+    def spans(self) -> list[Span]:
+        """Where it lay in the original."""
+        stretches = self.content.timeline.locate(self.first, self.count)
+        return [Span(to_seconds(start), to_seconds(end)) for start, end in stretches]
+
+    @property
+    def key(self) -> str:
+        """The same for the same sound, in any home."""
+        return f"{self.content.key}-{hashlib.sha256(f'{self.spans} {self.speed}'.encode()).hexdigest()[:12]}"
+
+    @property
+    def cost_s(self) -> float:
+        return max(SHORTEST_S, to_seconds(self.count))
+
+
+def cut(content: Content, longest: int = LONGEST) -> list[Excerpt]:
+    """All of a content's trimmed audio, in equal excerpts."""
+    length = to_samples(content.timeline.kept_s)
+    count = math.ceil(length / longest)
+    return [Excerpt(content, length // count * number, length // count) for number in range(count)]
+
+
+def from_pool(pool: list[Content], budget_s: float) -> list[Excerpt]:
+    """Excerpts spread over each recording, taking recordings in order until the budget is spent."""
+    share = max(POOL_SHARE, int(budget_s / to_seconds(LONGEST) / max(1, len(pool))))
+    chosen: list[Excerpt] = []
+    for content in pool:
+        if budget_s <= 0:
+            break
+        excerpts = cut(content)
+        picked = [excerpts[i] for i in np.linspace(0, len(excerpts) - 1, min(share, len(excerpts))).astype(int)]
+        budget_s -= sum(excerpt.cost_s for excerpt in picked)
+        chosen += picked
+    return chosen
+
+
+def from_labels(
+    labelled: list[Content], labels: LabelSet, classes: list[str], budget_s: float
+) -> tuple[list[Excerpt], NDArray[np.float32]]:
+    """Excerpts and their targets (excerpt, class). Past the budget, common classes and long clips give way first."""
+    excerpts, rows, turns = [], [], []
+    for content in sorted(labelled, key=lambda content: content.key):
+        is_timed = any(label.span for statement in labels.statements[content.id] for label in statement.labels)
+        own = cut(content, LONGEST_TIMED if is_timed else LONGEST)
+        excerpts += own
+        rows += [np.fmax.reduce(labels.targets(content.id, excerpt.spans, classes)) for excerpt in own]
+        turns += np.random.default_rng(0).permutation(len(own)).tolist()
+    targets = np.array(rows, np.float32).reshape(-1, len(classes))
+    order = np.argsort(turns, kind="stable")
+    order = order[~np.isnan(targets[order]).all(axis=1)]
+    members = targets[order] == 1
+    members = np.column_stack([members, ~members.any(axis=1)])
+    place_in_class = np.where(members, members.cumsum(axis=0), len(order)).min(axis=1)
+    order = order[np.argsort(place_in_class, kind="stable")]
+    kept = np.sort(order[np.cumsum([excerpts[i].cost_s for i in order]) <= budget_s])
+    return [excerpts[i] for i in kept], targets[kept]
+
+
+def read_audio(files: Files, excerpts: list[Excerpt]) -> Iterator[Pcm]:
+    """Each excerpt's samples, at their own speed. Neighbours from one recording share a pass over it."""
+    for content, group in groupby(excerpts, key=lambda excerpt: excerpt.content):
+        wanted = list(group)
+        parts: list[list[Pcm]] = [[] for _ in wanted]
+        position, last = 0, max(excerpt.first + excerpt.count for excerpt in wanted)
+        assert content.audio_file
+        with files.open(content.audio_file) as file:
+            for chunk in read_flac(file, content.timeline):
+                for excerpt, own in zip(wanted, parts, strict=True):
+                    start = excerpt.first - position
+                    if len(part := chunk.samples[max(0, start) : max(0, start + excerpt.count)]):
+                        own.append(part.copy())
+                if (position := position + len(chunk.samples)) >= last:
+                    break
+        yield from map(np.concatenate, parts)

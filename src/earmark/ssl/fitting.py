@@ -1,0 +1,57 @@
+"""What the teacher's and the student's training share: the examples' weights, the loss and the loop."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from earmark.progress import Advance
+
+WARM_UP = 0.15  # of the steps
+WEIGHT_DECAY = 0.01
+GRADIENT_LIMIT = 2.0
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[np.random.Generator]:
+    """Repeatable randomness that leaves the caller's as it was."""
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        yield np.random.default_rng(seed)
+
+
+def class_weights(targets: NDArray) -> NDArray[np.float64]:
+    """How often to draw each example, so that every class, and having none, is drawn about as often."""
+    members = np.nan_to_num(targets).astype(np.float64)
+    members = np.column_stack([members, 1 - members.max(axis=1)])
+    sizes = members.sum(axis=0)
+    sizes[-1] = max(sizes[-1], sizes[:-1].mean())  # a few doubtful examples are not a class
+    weights = (members / np.maximum(sizes, 1)).sum(axis=1)
+    return weights / weights.sum()
+
+
+def masked_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """Binary cross-entropy, summed over an example's classes. Unknown targets are NaN and count for nothing."""
+    losses = functional.binary_cross_entropy_with_logits(logits, targets.nan_to_num(), reduction="none")
+    return (losses * ~targets.isnan()).sum(1).mean()
+
+
+def optimise(groups: list[dict[str, Any]], steps: int, loss: Callable[[], Tensor], advance: Advance) -> None:
+    """AdamW, rising to each group's `lr` and falling to zero."""
+    optimiser = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
+    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) / (WARM_UP * steps), (1 + np.cos(np.pi * step / steps)) / 2)
+    )
+    for _ in range(steps):
+        optimiser.zero_grad()
+        loss().backward()
+        torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_LIMIT)
+        optimiser.step()
+        schedule.step()
+        advance(1)

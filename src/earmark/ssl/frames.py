@@ -1,0 +1,42 @@
+"""Backbone frames of excerpts, computed once and cached until the student is trained."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.numpy
+
+from earmark.ingest.samples import as_floats
+from earmark.ssl.augment import change_speed
+from earmark.ssl.backbones import extract
+from earmark.ssl.excerpts import Excerpt, read_audio
+from earmark.store.files import Files
+
+Frames = list[list[np.ndarray]]
+"""One excerpt's (time, channel) arrays, by backbone and layer."""
+
+
+@dataclass(frozen=True)
+class FrameCache:
+    files: Files
+    cache: Files
+    backbones: tuple[str, ...]
+
+    def missing(self, excerpts: list[Excerpt]) -> list[Excerpt]:
+        return [each for each in excerpts if not all(self.cache.exists(self._name(each, b)) for b in self.backbones)]
+
+    def fill(self, excerpts: list[Excerpt]) -> None:
+        excerpts = self.missing(excerpts)
+        for excerpt, samples in zip(excerpts, read_audio(self.files, excerpts), strict=True):
+            audio = change_speed(as_floats(samples), excerpt.speed)
+            for backbone in self.backbones:
+                layers = {f"{number:03}": layer for number, layer in enumerate(extract(backbone, audio))}
+                self.cache.write(self._name(excerpt, backbone), safetensors.numpy.save(layers))
+
+    def read(self, excerpt: Excerpt) -> Frames:
+        stored = (safetensors.numpy.load(self.cache.read(self._name(excerpt, name))) for name in self.backbones)
+        return [[layer for _, layer in sorted(layers.items())] for layers in stored]
+
+    @staticmethod
+    def _name(excerpt: Excerpt, backbone: str) -> str:
+        return f"frames/{hashlib.sha256(backbone.encode()).hexdigest()[:12]}/{excerpt.key}.safetensors"

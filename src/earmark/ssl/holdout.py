@@ -1,0 +1,26 @@
+"""Chooses the labelled groups that the student never hears, so that calibration has something unseen."""
+
+import hashlib
+from collections import Counter, defaultdict
+
+SHARE = 0.15  # of each class's groups
+LEAST_KEPT = 2  # groups of each class
+
+
+def held_out_groups(classes: dict[int, list[str]], groups: dict[int, str], keys: dict[int, str]) -> set[str]:
+    """From each content's classes, group and key. Contents of no class count as one more class."""
+    members: dict[str, set[str]] = defaultdict(set)
+    order: dict[str, bytes] = {}
+    for content_id, names in classes.items():
+        members[groups[content_id]].update(names or [""])
+        rank = hashlib.sha256(keys[content_id].encode()).digest()
+        order[groups[content_id]] = min(rank, order.get(groups[content_id], rank))
+    sizes = Counter(name for names in members.values() for name in names)
+    taken: Counter[str] = Counter()
+    held = set()
+    for group in sorted(members, key=order.__getitem__):
+        is_wanted = any(taken[name] < max(1, round(SHARE * sizes[name])) for name in members[group])
+        if is_wanted and all(sizes[name] - taken[name] > max(LEAST_KEPT, sizes[name] / 2) for name in members[group]):
+            held.add(group)
+            taken.update(members[group])
+    return held

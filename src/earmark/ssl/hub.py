@@ -1,0 +1,46 @@
+"""Finds a pretrained model's files, in a folder or on the Hugging Face hub."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from earmark.errors import EarmarkError
+from earmark.settings import NO_BACKBONE
+
+WEIGHTS = "model.safetensors"  # never a pickle
+_FILES = ["config.json", "preprocessor_config.json", WEIGHTS]
+
+
+def model_folder(name: str) -> Path:
+    """A model that has been downloaded is used without asking the hub again."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        folder = _cached(name) or _download(name)
+    if not (folder / WEIGHTS).is_file() or not (folder / "config.json").is_file():
+        raise EarmarkError(f'The model "{name}" needs config.json and {WEIGHTS}; {folder} lacks one of them.')
+    return folder
+
+
+def fetch(names: Iterable[str]) -> dict[str, Path]:
+    return {name: model_folder(name) for name in names if name != NO_BACKBONE}
+
+
+def _cached(name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        weights = try_to_load_from_cache(name, WEIGHTS)
+    except ValueError as error:
+        raise EarmarkError(f'The model "{name}" is neither a folder nor a hub name such as owner/model.') from error
+    return Path(weights).parent if isinstance(weights, str) else None
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, allow_patterns=_FILES))
+    except OSError as error:
+        raise EarmarkError(
+            f'The model "{name}" could not be downloaded: {str(error).splitlines()[0]} Run `earmark fetch` where '
+            'the hub can be reached, or in earmark.toml name a folder that holds it, or set backbone = "none".'
+        ) from error

@@ -1,0 +1,31 @@
+"""Layers that see only real frames, so that padding changes nothing."""
+
+import torch
+from torch import Tensor, nn
+
+
+class MaskedBatchNorm(nn.BatchNorm1d):
+    """Batch normalisation over the real frames. Padding comes out as zero."""
+
+    def forward(self, frames: Tensor, mask: Tensor) -> Tensor:  # type: ignore[override]
+        by_time = frames.transpose(1, 2)
+        return torch.zeros_like(by_time).index_put((mask,), super().forward(by_time[mask])).transpose(1, 2)
+
+
+def pool_mean(frames: Tensor, mask: Tensor) -> Tensor:
+    """The mean over real frames: (batch, channel, time) -> (batch, channel)."""
+    return (frames * mask[:, None]).sum(2) / mask.sum(1, keepdim=True)
+
+
+def pool_statistics(frames: Tensor, mask: Tensor) -> Tensor:
+    """Mean and deviation over real frames: (batch, channel, time) -> (batch, 2 * channel)."""
+    mean = pool_mean(frames, mask)
+    variance = pool_mean((frames - mean[..., None]) ** 2, mask)
+    return torch.cat([mean, (variance + 1e-5).sqrt()], dim=1)
+
+
+def pad_batch(clips: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """Clips of (time, channel) as frames and their mask."""
+    frames = nn.utils.rnn.pad_sequence(clips, batch_first=True).transpose(1, 2)
+    lengths = torch.tensor([len(clip) for clip in clips], device=frames.device)
+    return frames, torch.arange(frames.shape[2], device=frames.device) < lengths[:, None]

@@ -1,0 +1,88 @@
+"""Retrains the student to give the labels and pseudo-labels, and the teacher's embedding, from distorted audio."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from earmark.ingest.samples import Floats, Pcm
+from earmark.progress import Advance
+from earmark.serving.frontend import DB_PER_UNIT, MELS, TILE, log_mel
+from earmark.settings import Settings
+from earmark.ssl.augment import random_colour, random_crop
+from earmark.ssl.device import best_device
+from earmark.ssl.fitting import class_weights, masked_loss, optimise, seeded
+from earmark.ssl.student import Student
+
+BATCH = 32
+TILES = 2  # in an example
+PROJECTION_TILES = 1500
+MIXED_SHARE = 0.5  # of the examples, which have another mixed in
+FROZEN_SHARE = 0.02  # of a pretrained trunk's weights: its first layers, which hold few and cost most to train
+TRUNK_RATE = 5e-4
+PLAIN_TRUNK_RATE = 3e-3
+PROJECTION_RATE = 1e-3
+HEAD_RATE = 1e-2
+LOGIT_GAIN = 4.0
+EMBEDDING_WEIGHT = 8.0
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """For each excerpt: its audio, its targets (NaN where unknown) and the teacher's embedding."""
+
+    audio: list[Pcm]
+    targets: NDArray[np.float32]
+    embeddings: Floats
+
+
+def train_student(lessons: Lessons, settings: Settings, advance: Advance) -> Student:
+    device = best_device()
+    classes = lessons.targets.shape[1]
+    weights = (class_weights(lessons.targets) + 1 / len(lessons.audio)) / 2  # the pool's other sounds are heard too
+    with seeded(settings.training.seed) as rng:
+        student = Student(settings.trunk).to(device)
+        drawn = rng.choice(len(weights), PROJECTION_TILES, p=weights)
+        student.fit_projection(np.stack([random_crop(lessons.audio[i], TILE, rng) for i in drawn]))
+        classifier = nn.Linear(student.dimensions, classes, device=device)
+        imitator = nn.Linear(student.dimensions, lessons.embeddings.shape[1], device=device)
+
+        def loss() -> Tensor:
+            tiles, targets, embeddings = (torch.from_numpy(part).to(device) for part in _batch(lessons, weights, rng))
+            windows = functional.normalize(student(tiles).unflatten(0, (BATCH, TILES)).mean(1))
+            logits = LOGIT_GAIN * classifier(windows) - np.log(max(1, classes - 1))
+            unlike = 1 - functional.cosine_similarity(imitator(windows), embeddings).mean()
+            return masked_loss(logits, targets) + EMBEDDING_WEIGHT * unlike
+
+        student.projection.train()  # the trunk's batch statistics stay as they were pretrained
+        groups = [
+            {"params": _thaw(student), "lr": TRUNK_RATE if student.trunk.is_pretrained else PLAIN_TRUNK_RATE},
+            {"params": student.projection.parameters(), "lr": PROJECTION_RATE},
+            {"params": [*classifier.parameters(), *imitator.parameters()], "lr": HEAD_RATE},
+        ]
+        optimise(groups, settings.student.steps, loss, advance)
+    return student.eval()
+
+
+def _thaw(student: Student) -> list[nn.Parameter]:
+    parameters = list(student.trunk.parameters())
+    shares = np.cumsum([parameter.numel() for parameter in parameters], dtype=float)
+    for parameter, share in zip(parameters, shares / shares[-1], strict=True):
+        parameter.requires_grad = bool(share > FROZEN_SHARE or not student.trunk.is_pretrained)
+    return [parameter for parameter in parameters if parameter.requires_grad]
+
+
+def _batch(lessons: Lessons, weights: NDArray, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+    drawn = rng.choice(len(weights), BATCH, p=weights)
+    own = np.where(rng.random(BATCH) < MIXED_SHARE, rng.uniform(0.5, 1, BATCH), 1).astype(np.float32)[:, None]
+
+    def mixed(values: NDArray) -> Floats:
+        return np.where(own < 1, own * values + (1 - own) * np.roll(values, 1, axis=0), values)
+
+    audio = mixed(np.stack([random_crop(lessons.audio[i], TILES * TILE, rng) for i in drawn]))
+    colours = random_colour(BATCH, MELS, rng).repeat(TILES, axis=0)[..., None] / np.float32(DB_PER_UNIT)
+    tiles = log_mel(audio.reshape(-1, TILE)) + colours
+    return tiles, mixed(lessons.targets[drawn]), mixed(lessons.embeddings[drawn])

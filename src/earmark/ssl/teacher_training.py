@@ -1,0 +1,106 @@
+"""Trains the teacher on labelled excerpts, and on the labels that spread from them over the pool."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from earmark.progress import Advance
+from earmark.settings import Settings
+from earmark.ssl.augment import TEACHER_SPEEDS
+from earmark.ssl.device import best_device
+from earmark.ssl.excerpts import Excerpt
+from earmark.ssl.fitting import class_weights, masked_loss, optimise, seeded
+from earmark.ssl.frames import Frames
+from earmark.ssl.networks.layers import pad_batch
+from earmark.ssl.projection import Projection
+from earmark.ssl.propagation import propagate
+from earmark.ssl.teacher import Teacher, TeacherShape, embeddings
+
+SPED_BUDGET_S = 600  # of labelled audio that is also heard at other speeds; large sets are varied enough
+PROJECTION_EXCERPTS = 1500
+BATCH = 32
+LABELLED_SHARE = 0.4  # of a batch, at least
+LONGEST_CROP = 300  # frames
+NETWORK_RATE = 1e-3
+LINEAR_RATE = 2e-2
+CHANNEL_DROPOUT = 0.1
+
+
+def with_speeds(labelled: list[Excerpt], targets: NDArray) -> tuple[list[Excerpt], NDArray]:
+    """Adds slower and faster copies, of the rarest classes first."""
+    order = np.argsort(-class_weights(targets), kind="stable")
+    sped = np.sort(order[np.cumsum([labelled[i].cost_s for i in order]) <= SPED_BUDGET_S])
+    copies = [replace(labelled[i], speed=speed) for i in sped for speed in TEACHER_SPEEDS]
+    return labelled + copies, np.concatenate([targets, targets[np.repeat(sped, len(TEACHER_SPEEDS))]])
+
+
+def train_teacher(
+    read: Callable[[Excerpt], Frames],
+    labelled: list[Excerpt],
+    targets: NDArray,
+    pool: list[Excerpt],
+    classes: list[str],
+    settings: Settings,
+    advance: Advance,
+) -> Teacher:
+    excerpts = labelled + pool
+    with seeded(settings.training.seed) as rng:
+        channels = [sum(layer.shape[1] for layer in layers) for layers in read(labelled[0])]
+        shape = TeacherShape(
+            classes, list(settings.backbone), channels, list(settings.teacher.networks), settings.teacher.width
+        )
+        teacher = Teacher(shape)
+        sample = (read(excerpts[i]) for i in rng.permutation(len(excerpts))[:PROJECTION_EXCERPTS])
+        _fit_projections(teacher, [[_sketch(layers, rng) for layers in frames] for frames in sample])
+        clips = [teacher.to(best_device()).reduce(read(excerpt)) for excerpt in excerpts]
+
+        weights = class_weights(targets)
+        if pool:
+            vectors = embeddings(clips)
+            real = np.flatnonzero([excerpt.speed == 1 for excerpt in labelled])
+            spread = propagate(vectors[real], targets[real], vectors[len(labelled) :])
+            share = max(LABELLED_SHARE, len(real) / (len(real) + len(pool)))
+            weights = np.concatenate([share * weights, (1 - share) * class_weights(spread)])
+            targets = np.concatenate([targets, spread])
+
+        for member in teacher.members.train():
+            groups = [
+                {"params": member.get_submodule("network").parameters(), "lr": NETWORK_RATE},
+                {"params": member.get_submodule("linear").parameters(), "lr": LINEAR_RATE},
+            ]
+            optimise(groups, settings.teacher.steps, partial(_loss, member, clips, targets, weights, rng), advance)
+    return teacher.eval()
+
+
+def _sketch(layers: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """The mean frame, and the mean of a random half: the directions in which clips differ, more than moments."""
+    start = rng.integers(len(layers[0]) // 2 + 1)
+    half = slice(start, start + max(1, len(layers[0]) // 2))
+    return [np.stack([layer.mean(0, np.float32), layer[half].mean(0, np.float32)]) for layer in layers]
+
+
+def _fit_projections(teacher: Teacher, sketches: list[Frames]) -> None:
+    for projection, clips in zip(teacher.projections, zip(*sketches, strict=True), strict=True):
+        assert isinstance(projection, Projection)
+        samples = np.concatenate([np.concatenate(layers, axis=1) for layers in clips])
+        projection.fit(torch.from_numpy(samples), [layer.shape[1] for layer in clips[0]])
+
+
+def _loss(
+    member: nn.Module, clips: list[Tensor], targets: NDArray, weights: NDArray, rng: np.random.Generator
+) -> Tensor:
+    drawn = rng.choice(len(clips), BATCH, p=weights)
+    frames, mask = pad_batch([_crop(clips[i], rng) for i in drawn])
+    logits = member(nn.functional.dropout1d(frames, CHANNEL_DROPOUT), mask)
+    return masked_loss(logits, torch.from_numpy(targets[drawn]).to(logits))
+
+
+def _crop(clip: Tensor, rng: np.random.Generator) -> Tensor:
+    length = min(LONGEST_CROP, rng.integers((len(clip) + 1) // 2, len(clip) + 1))
+    start = rng.integers(len(clip) - length + 1)
+    return clip[start : start + length]

@@ -1,0 +1,1 @@
+"""The home: a catalogue, and the immutable files that its rows name."""

@@ -1,0 +1,123 @@
+"""What people stated about contents. A model's guesses are stored apart, as outputs."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, delete, insert, select
+
+from earmark.store.schema import contents, labels, origins
+from earmark.times import Span
+
+LIST = "list"
+RANKS = {LIST: 0, "verdict": 1}  # an origin of a higher rank overrules one of a lower
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str | None  # None stands for every class
+    present: bool = True
+    span: Span | None = None  # in the original; None for the whole content
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One origin's labels for one content. It denies each class in `covers` wherever it does not state it."""
+
+    labels: tuple[Label, ...]
+    covers: frozenset[str]
+    rank: int = 0
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    classes: list[str]
+    statements: dict[int, list[Statement]]  # by content
+    digest: str
+
+    def targets(self, content_id: int, spans: Sequence[Span], classes: Sequence[str]) -> NDArray[np.float32]:
+        """1 present, 0 absent and NaN unknown, for stretches of a content: (span, class)."""
+        known = np.full((len(spans), len(classes)), np.nan, np.float32)
+        statements = self.statements.get(content_id, [])
+        for rank in sorted({statement.rank for statement in statements}):
+            # Lists that disagree have mostly left a class out, so among equals presence wins.
+            stated = np.fmax.reduce([_targets(each, spans, classes) for each in statements if each.rank == rank])
+            known = np.where(np.isnan(stated), known, stated)
+        return known
+
+    def present(self, content_id: int) -> list[str]:
+        """The classes that are heard somewhere in a content."""
+        stated = [label for statement in self.statements[content_id] for label in statement.labels]
+        names = sorted({label.name for label in stated if label.name and label.present})
+        spans = [label.span or Span(0, np.inf) for label in stated]
+        heard = (self.targets(content_id, spans, names) == 1).any(axis=0)
+        return [name for name, is_heard in zip(names, heard, strict=True) if is_heard]
+
+
+def _targets(statement: Statement, spans: Sequence[Span], classes: Sequence[str]) -> NDArray[np.float32]:
+    starts, ends = np.array([(span.start_s, span.end_s) for span in spans]).reshape(-1, 2).T
+    targets = np.tile(np.array([0 if name in statement.covers else np.nan for name in classes]), (len(spans), 1))
+    for label in sorted(statement.labels, key=lambda label: label.present):
+        columns = [column for column, name in enumerate(classes) if label.name in (name, None)]
+        inside = touched = np.ones(len(spans), bool)
+        if label.span:
+            overlap = np.minimum(ends, label.span.end_s) - np.maximum(starts, label.span.start_s)
+            touched = overlap > 0
+            # Most of an event is enough to hear it, but absence must hold for the whole stretch.
+            inside = overlap >= (np.minimum(ends - starts, label.span.length_s) / 2 if label.present else ends - starts)
+        if label.present:  # a stretch that only grazes the event is neither
+            grazed = np.ix_(touched & ~inside, columns)
+            targets[grazed] = np.where(targets[grazed] == 1, 1, np.nan)
+        targets[np.ix_(inside, columns)] = label.present
+    return targets.astype(np.float32)
+
+
+def replace_list(db: Connection, name: str, stated: list[tuple[int, Label]], covers: set[str]) -> bool:
+    """Makes these the labels of a list, by content. Returns whether that changed anything."""
+    digest = _digest([*map(repr, stated), *covers])
+    if db.scalar(select(origins.c.digest).where(origins.c.name == name)) == digest:
+        return False
+    db.execute(delete(origins).where(origins.c.name == name))
+    origin = insert(origins).values(kind=LIST, name=name, classes=sorted(covers), digest=digest)
+    origin_id = db.execute(origin.returning(origins.c.id)).scalar_one()
+    rows = [
+        {
+            "content_id": content_id,
+            "name": label.name,
+            "present": label.present,
+            "start_s": label.span and label.span.start_s,
+            "end_s": label.span and label.span.end_s,
+        }
+        for content_id, label in dict.fromkeys(stated)
+    ]
+    if rows:
+        db.execute(insert(labels).values(origin_id=origin_id), rows)
+    return True
+
+
+def load(db: Connection) -> LabelSet:
+    """The labels of all audible contents."""
+    by_origin = {row.id: (frozenset(row.classes), RANKS[row.kind]) for row in db.execute(select(origins))}
+    grouped = defaultdict(list)
+    for row in db.execute(select(labels).join(contents).where(contents.c.status == "ok").order_by(labels.c.id)):
+        span = None if row.start_s is None else Span(row.start_s, row.end_s)
+        grouped[row.content_id, row.origin_id].append(Label(row.name, row.present, span))
+    statements = defaultdict(list)
+    for (content_id, origin_id), stated in sorted(grouped.items()):
+        statements[content_id].append(Statement(tuple(stated), *by_origin[origin_id]))
+    classes = sorted({label.name for stated in grouped.values() for label in stated if label.name and label.present})
+    covered = {origin_id: _digest([str(rank), *covers]) for origin_id, (covers, rank) in by_origin.items()}
+    lines = [f"{ids[0]} {covered[ids[1]]} {label}" for ids, stated in grouped.items() for label in stated]
+    return LabelSet(classes, dict(statements), _digest(lines))
+
+
+def named_classes(db: Connection) -> set[str]:
+    """Every class that a list names, whether or not any of its clips could be read."""
+    return {name for classes in db.scalars(select(origins.c.classes)) for name in classes}
+
+
+def _digest(lines: list[str]) -> str:
+    return hashlib.sha256("\n".join(sorted(set(lines))).encode()).hexdigest()[:16]

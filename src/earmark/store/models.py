@@ -1,0 +1,83 @@
+"""Model versions. Each is a few immutable files, named by their hash."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import Connection, delete, insert, select
+
+from earmark.store.files import Files
+from earmark.store.schema import models, roles, trained_on
+
+TAUGHT_PART = "labels.json"  # of a teacher: the classes of each content, as they were when it was trained
+
+Kind = Literal["teacher", "encoder", "recogniser"]
+Role = Literal["teacher", "next_encoder", "encoder", "recogniser"]  # the next encoder goes live after its backfill
+
+
+@dataclass(frozen=True)
+class Model:
+    id: str
+    kind: Kind
+    parent_id: str | None
+    files: dict[str, str]
+    facts: dict[str, Any]
+
+    def read(self, files: Files, part: str) -> bytes:
+        return files.read(self.files[part])
+
+
+def write(files: Files, kind: Kind, parts: dict[str, bytes], facts: dict[str, Any], parent_id: str | None) -> Model:
+    """Writes a model's files. It exists once `add` has committed it."""
+    digest = hashlib.sha256(json.dumps([facts, parent_id], sort_keys=True).encode())
+    for _, data in sorted(parts.items()):
+        digest.update(data)
+    model_id = f"{kind}-{digest.hexdigest()[:12]}"
+    names = {part: files.write(f"models/{model_id}/{part}", data) for part, data in parts.items()}
+    return Model(model_id, kind, parent_id, names, facts)
+
+
+def add(db: Connection, model: Model, role: Role, content_ids: Iterable[int] = ()) -> None:
+    """Records a model in a role, with the contents that it was trained on."""
+    if not db.scalar(select(models.c.id).where(models.c.id == model.id)):
+        db.execute(insert(models), vars(model))
+        if rows := [{"content_id": content_id} for content_id in set(content_ids)]:
+            db.execute(insert(trained_on).values(model_id=model.id), rows)
+    assign(db, role, model.id)
+
+
+def assign(db: Connection, role: Role, model_id: str | None) -> None:
+    db.execute(delete(roles).where(roles.c.role == role))
+    if model_id:
+        db.execute(insert(roles).values(role=role, model_id=model_id))
+
+
+def in_role(db: Connection, role: Role) -> Model | None:
+    row = db.execute(select(models).join(roles).where(roles.c.role == role)).first()
+    return _model(row) if row else None
+
+
+def by_id(db: Connection, model_id: str) -> Model:
+    return _model(db.execute(select(models).where(models.c.id == model_id)).one())
+
+
+def ids_of_kind(db: Connection, kind: Kind) -> list[str]:
+    return list(db.scalars(select(models.c.id).where(models.c.kind == kind)))
+
+
+def children(db: Connection, model_id: str) -> list[str]:
+    return list(db.scalars(select(models.c.id).where(models.c.parent_id == model_id)))
+
+
+def training_contents(db: Connection, model_id: str) -> set[int]:
+    return set(db.scalars(select(trained_on.c.content_id).where(trained_on.c.model_id == model_id)))
+
+
+def taught(files: Files, teacher: Model) -> dict[int, set[str]]:
+    return {int(key): set(names) for key, names in json.loads(teacher.read(files, TAUGHT_PART)).items()}
+
+
+def _model(row: Any) -> Model:
+    return Model(row.id, row.kind, row.parent_id, row.files, row.facts)

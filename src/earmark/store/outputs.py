@@ -1,0 +1,55 @@
+"""What models made of contents (vectors, scores, pseudo-labels), and the Parquet files that hold it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
+
+from earmark.store.database import in_batches
+from earmark.store.files import Files
+from earmark.store.home import retire
+from earmark.store.schema import outputs
+
+
+@dataclass(frozen=True)
+class Written:
+    """A Parquet file that awaits its commit, with each content in it and whether the model named a class there."""
+
+    file: str
+    contents: dict[int, bool | None]
+
+
+def add(db: Connection, model_id: str, written: Written) -> None:
+    rows = [{"content_id": content_id, "has_class": has_class} for content_id, has_class in written.contents.items()]
+    db.execute(insert(outputs).values(model_id=model_id, file=written.file), rows)
+
+
+def drop(db: Connection, *conditions: ColumnElement[bool]) -> None:
+    """Forgets those outputs, and retires each file that then holds no other."""
+    files = set(db.scalars(delete(outputs).where(*conditions).returning(outputs.c.file)))
+    query = select(outputs.c.file).distinct()
+    in_use = {name for some in in_batches(files) for name in db.scalars(query.where(outputs.c.file.in_(some)))}
+    retire(db, files - in_use)
+
+
+def replace(db: Connection, model_id: str, written: Written, older_model_ids: list[str]) -> None:
+    drop(db, outputs.c.content_id.in_(written.contents), outputs.c.model_id.in_(older_model_ids))
+    add(db, model_id, written)
+
+
+def read(db: Connection, files: Files, model_ids: list[str], content_ids: Iterable[int]) -> Iterator[pa.Table]:
+    by_file = defaultdict(list)
+    query = select(outputs.c.file, outputs.c.content_id).where(outputs.c.model_id.in_(model_ids))
+    for some in in_batches(content_ids):
+        for name, content_id in db.execute(query.where(outputs.c.content_id.in_(some))):
+            by_file[name].append(content_id)
+    return (files.read_table(name, ids) for name, ids in by_file.items())
+
+
+def contents_of(db: Connection, model_id: str, among: Iterable[int] | None = None) -> set[int]:
+    """The contents of which a model has made something."""
+    query = select(outputs.c.content_id).where(outputs.c.model_id == model_id)
+    queries = [query] if among is None else [query.where(outputs.c.content_id.in_(some)) for some in in_batches(among)]
+    return {content_id for each in queries for content_id in db.scalars(each)}

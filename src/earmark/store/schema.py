@@ -1,0 +1,157 @@
+"""The catalogue's tables. A change here needs a migration in `migrations/versions`."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"  # the newest migration
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+    }
+)
+Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def _content_id(**options: bool) -> Column:
+    return Column("content_id", Serial, ForeignKey("contents.id", ondelete="CASCADE"), nullable=False, **options)  # type: ignore[arg-type]
+
+
+def _created_at() -> Column:
+    return Column("created_at", DateTime(timezone=True), nullable=False, default=now)
+
+
+# The bytes and the crop, by hash. Ids are never reused, as index entries are numbered after them.
+contents = Table(
+    "contents",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("key", Text, nullable=False, unique=True),
+    Column("status", Text, nullable=False),
+    Column("duration_s", Float, nullable=False),
+    Column("partial", Boolean, nullable=False),
+    Column("timeline", JSON, nullable=False),
+    Column("audio_file", Text),
+    _created_at(),
+    sqlite_autoincrement=True,
+)
+
+# What the user named. An upload has content or an error, never both.
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("source", Text, nullable=False),
+    Column("crop_start_s", Float, nullable=False),
+    Column("crop_end_s", Float),
+    Column("stamp", Text),  # a file's size and times when it was read
+    Column("content_id", Serial, ForeignKey("contents.id"), index=True),
+    Column("error_kind", Text),
+    Column("error_message", Text),
+    Column("attempts", Integer, nullable=False),
+    Column("topic", Text, index=True),
+    Column("fold", Text),
+    Column("group_name", Text),
+    Column("metadata", JSON, nullable=False),
+    _created_at(),
+    Column("read_at", DateTime(timezone=True), nullable=False, default=now, onupdate=now),
+)
+
+# Who stated labels. Of the contents that it labels, an origin also denies each of its `classes` that it does not state.
+origins = Table(
+    "origins",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("name", Text, nullable=False, unique=True),
+    Column("classes", JSON, nullable=False),
+    Column("digest", Text, nullable=False),
+    _created_at(),
+    sqlite_autoincrement=True,
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("origin_id", Serial, ForeignKey("origins.id", ondelete="CASCADE"), nullable=False, index=True),
+    _content_id(index=True),
+    Column("name", Text),  # NULL stands for every class
+    Column("present", Boolean, nullable=False),
+    Column("start_s", Float),  # in the original; NULL for the whole content
+    Column("end_s", Float),
+)
+
+# Teachers, encoders and recognisers. An encoder's parent is its teacher; a recogniser's is its encoder.
+models = Table(
+    "models",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("parent_id", Text, ForeignKey("models.id")),
+    Column("files", JSON, nullable=False),
+    Column("facts", JSON, nullable=False),
+    _created_at(),
+)
+
+roles = Table(
+    "roles",
+    metadata,
+    Column("role", Text, primary_key=True),
+    Column("model_id", Text, ForeignKey("models.id"), nullable=False),
+)
+
+trained_on = Table(
+    "trained_on",
+    metadata,
+    Column("model_id", Text, ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+    _content_id(primary_key=True, index=True),
+)
+
+# Which Parquet file holds what a model made of a content: its vectors, its scores or its pseudo-labels.
+outputs = Table(
+    "outputs",
+    metadata,
+    Column("model_id", Text, ForeignKey("models.id"), primary_key=True),
+    _content_id(primary_key=True, index=True),
+    Column("file", Text, nullable=False, index=True),
+    Column("has_class", Boolean),  # whether the model named a class; NULL for vectors
+)
+
+segments = Table(
+    "segments",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("encoder_id", Text, ForeignKey("models.id"), nullable=False),
+    Column("space", Text, nullable=False),
+    Column("file", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("first_id", BigInteger, nullable=False),
+    Column("last_id", BigInteger, nullable=False),
+    Index("ix_segments_encoder_id", "encoder_id", "space"),
+    sqlite_autoincrement=True,
+)
+
+# Files that were replaced. The next job removes them, so that a query under way can still read them.
+retired_files = Table("retired_files", metadata, Column("file", Text, nullable=False))

@@ -1,0 +1,53 @@
+"""What was heard in each content, in Parquet, under the name of the recogniser that heard it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+
+import pyarrow as pa
+from sqlalchemy import Connection
+
+from earmark.records import Event, Tag
+from earmark.store import models, outputs
+from earmark.store.files import Files
+from earmark.store.outputs import Written
+
+_SCORE = ("score", pa.float64())
+HEARD_COLUMNS = {
+    "model": pa.string(),
+    "scores": pa.map_(pa.string(), pa.float64()),
+    "tags": pa.list_(pa.struct([("label", pa.string()), _SCORE])),
+    "events": pa.list_(pa.struct([("label", pa.string()), ("start_s", pa.float64()), ("end_s", pa.float64()), _SCORE])),
+}
+
+
+@dataclass(frozen=True)
+class Heard:
+    scores: dict[str, float] = field(default_factory=dict)
+    tags: list[Tag] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    model: str | None = None
+
+
+def write(files: Files, by_content: dict[int, Heard]) -> Written:
+    rows = [asdict(heard) | {"content_id": content_id} for content_id, heard in by_content.items()]
+    table = pa.Table.from_pylist(rows, pa.schema({"content_id": pa.int64()} | HEARD_COLUMNS))
+    return Written(files.write_table("scores", table), {key: bool(heard.tags) for key, heard in by_content.items()})
+
+
+def commit(db: Connection, recogniser_id: str, written: Written) -> None:
+    """A content has the scores of one recogniser at a time."""
+    outputs.replace(db, recogniser_id, written, models.ids_of_kind(db, "recogniser"))
+
+
+def load(db: Connection, files: Files, content_ids: Iterable[int]) -> dict[int, Heard]:
+    tables = outputs.read(db, files, models.ids_of_kind(db, "recogniser"), content_ids)
+    return {
+        row["content_id"]: Heard(
+            scores=row["scores"],
+            tags=[Tag(**tag) for tag in row["tags"]],
+            events=[Event(**event) for event in row["events"]],
+            model=row["model"],
+        )
+        for table in tables
+        for row in table.to_pylist(maps_as_pydicts="strict")
+    }

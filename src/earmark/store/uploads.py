@@ -1,0 +1,122 @@
+"""Uploads: the ids that users know, each with its source and its content or its error."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
+
+from earmark.records import Failure
+from earmark.store import contents
+from earmark.store.database import in_batches
+from earmark.store.schema import uploads
+from earmark.times import Crop
+
+
+@dataclass(frozen=True)
+class Upload:
+    id: str
+    source: str
+    crop: Crop
+    stamp: str | None = None
+    content_id: int | None = None
+    error: Failure | None = None
+    attempts: int = 1
+    topic: str | None = None
+    fold: str | None = None
+    group: str | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+def put(db: Connection, batch: list[Upload]) -> None:
+    """Adds or replaces uploads. Content goes with the last upload that had it."""
+    before = by_ids(db, (upload.id for upload in batch))
+    if new := [_values(upload) | {"id": upload.id} for upload in batch if upload.id not in before]:
+        db.execute(insert(uploads), new)
+    if changed := [_values(upload) | {"known_id": upload.id} for upload in batch if upload.id in before]:
+        db.execute(update(uploads).where(uploads.c.id == bindparam("known_id")), changed)
+    contents.drop_unused(db, {upload.content_id for upload in before.values() if upload.content_id})
+
+
+def by_ids(db: Connection, ids: Iterable[str]) -> dict[str, Upload]:
+    rows = (row for some in in_batches(ids) for row in db.execute(select(uploads).where(uploads.c.id.in_(some))))
+    return {row.id: _upload(row) for row in rows}
+
+
+def by_content(db: Connection, content_ids: Iterable[int]) -> dict[int, list[Upload]]:
+    found = defaultdict(list)
+    for some in in_batches(content_ids):
+        for row in db.execute(select(uploads).where(uploads.c.content_id.in_(some)).order_by(uploads.c.id)):
+            found[row.content_id].append(_upload(row))
+    return dict(found)
+
+
+def groups(db: Connection, content_ids: Iterable[int]) -> dict[int, str]:
+    """The source recording of each content. Without a `group`, that is its file or URL."""
+    return {
+        content_id: min((f"group {upload.group}" for upload in own if upload.group), default=f"file {own[0].source}")
+        for content_id, own in by_content(db, content_ids).items()
+    }
+
+
+def by_source(db: Connection, source: str) -> list[Upload]:
+    return [_upload(row) for row in db.execute(select(uploads).where(uploads.c.source == source))]
+
+
+def count(db: Connection, *conditions: ColumnElement[bool]) -> int:
+    return db.execute(select(func.count()).select_from(uploads).where(*conditions)).scalar_one()
+
+
+def pages(db: Connection, size: int) -> Iterator[list[Upload]]:
+    """All uploads, in the order of their contents, so that each file of results is read about once."""
+    rows = db.execute(select(uploads).order_by(uploads.c.content_id, uploads.c.id).execution_options(yield_per=size))
+    return ([_upload(row) for row in page] for page in rows.partitions())
+
+
+def latest_failed(db: Connection, most: int) -> list[Upload]:
+    query = select(uploads).where(uploads.c.content_id.is_(None)).order_by(uploads.c.read_at.desc()).limit(most)
+    return [_upload(row) for row in db.execute(query)]
+
+
+def topics(db: Connection) -> dict[int, list[str]]:
+    """The topics that were given, by content."""
+    query = select(uploads.c.content_id, uploads.c.topic).where(uploads.c.topic.is_not(None)).distinct()
+    found = defaultdict(list)
+    for content_id, topic in db.execute(query):
+        if content_id:
+            found[content_id].append(topic)
+    return dict(found)
+
+
+def _values(upload: Upload) -> dict[str, Any]:
+    return {
+        "source": upload.source,
+        "crop_start_s": upload.crop.start_s,
+        "crop_end_s": upload.crop.end_s,
+        "stamp": upload.stamp,
+        "content_id": upload.content_id,
+        "error_kind": upload.error and upload.error.kind,
+        "error_message": upload.error and upload.error.message,
+        "attempts": upload.attempts,
+        "topic": upload.topic,
+        "fold": upload.fold,
+        "group_name": upload.group,
+        "metadata": upload.metadata,
+    }
+
+
+def _upload(row: Any) -> Upload:
+    return Upload(
+        id=row.id,
+        source=row.source,
+        crop=Crop(row.crop_start_s, row.crop_end_s),
+        stamp=row.stamp,
+        content_id=row.content_id,
+        error=Failure(row.error_kind, row.error_message) if row.error_kind else None,
+        attempts=row.attempts,
+        topic=row.topic,
+        fold=row.fold,
+        group=row.group_name,
+        metadata=row.metadata,
+    )

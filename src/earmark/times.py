@@ -1,0 +1,65 @@
+"""Seconds, samples, and the way from a trimmed recording back to the original."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+SAMPLE_RATE = 16_000  # Hz; all audio is mono at this rate once decoded
+
+
+def to_samples(seconds: float) -> int:
+    return round(seconds * SAMPLE_RATE)
+
+
+def to_seconds(samples: int) -> float:
+    return samples / SAMPLE_RATE
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    start_s: float
+    end_s: float
+
+    @property
+    def length_s(self) -> float:
+        return self.end_s - self.start_s
+
+    def overlap_s(self, other: "Span") -> float:
+        return max(0.0, min(self.end_s, other.end_s) - max(self.start_s, other.start_s))
+
+
+@dataclass(frozen=True)
+class Crop:
+    """The part of a source to use, in seconds from its start. No end means to the end."""
+
+    start_s: float = 0.0
+    end_s: float | None = None
+
+    @property
+    def key(self) -> str:
+        """The same text for crops that select the same samples."""
+        return f"{to_samples(self.start_s)}-{'' if self.end_s is None else to_samples(self.end_s)}"
+
+
+WHOLE = Crop()
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Where each kept stretch of a trimmed recording lay in the original, as (first sample, end sample)."""
+
+    kept: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def kept_s(self) -> float:
+        return to_seconds(sum(end - start for start, end in self.kept))
+
+    def locate(self, first: int, count: int) -> Iterator[tuple[int, int]]:
+        """The stretches of the original that `count` trimmed samples, from `first` on, came from."""
+        for start, end in self.kept:
+            if count <= 0:
+                return
+            if first < end - start:
+                taken = min(count, end - start - first)
+                yield start + first, start + first + taken
+                count -= taken
+            first = max(0, first - (end - start))
