@@ -52,7 +52,9 @@ def main() -> None:
     first_tag = sum([row["label"]] == [tag["label"] for tag in record["tags"][:1]] for row, record in pairs)
     print(first.output)
     print(f"first run: {first.seconds:.0f} s, {first.peak_gb:.1f} GB at most")
-    print(f"fold {args.test_fold}: best score right {best / len(test):.1%}, first tag right {first_tag / len(test):.1%}")
+    print(
+        f"fold {args.test_fold}: best score right {best / len(test):.1%}, first tag right {first_tag / len(test):.1%}"
+    )
     print(f"second run: {second.seconds:.1f} s: {second.output.splitlines()[0]}")
 
 

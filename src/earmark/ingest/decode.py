@@ -185,7 +185,8 @@ class _Collector:
 
 def _declared_end_s(container: InputContainer, stream: av.AudioStream) -> float:
     """Where the header says that this track ends, or 0 if it does not say."""
-    if stream.duration and stream.time_base:
+    is_guessed = container.format.name.startswith("matroska")  # from the longest track
+    if stream.duration and stream.time_base and not is_guessed:
         return float(((stream.start_time or 0) + stream.duration) * stream.time_base)
     if len(container.streams) == 1:
         return (container.duration or 0) / av.time_base

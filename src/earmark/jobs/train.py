@@ -7,7 +7,7 @@ from earmark.jobs.job import Job
 from earmark.jobs.material import Material, pool_sample, recipe
 from earmark.ssl import excerpts
 from earmark.ssl.teacher_training import train_teacher, with_speeds
-from earmark.store import models
+from earmark.store import models, uploads
 from earmark.store.models import TAUGHT_PART, Model
 
 
@@ -20,10 +20,12 @@ def train(job: Job, material: Material) -> Model:
         )
         with home.reading() as db:
             pool = pool_sample(job, db)
+            groups = uploads.groups(db, material.present)
         frames = cached_frames(job, settings.backbone, labelled + pool)
 
         advance = job.progress("Training the teacher", settings.teacher.steps * len(settings.teacher.networks))
-        parts, facts = train_teacher(frames.read, labelled, targets, pool, material.classes, settings, advance).saved()
+        network = train_teacher(frames.read, labelled, targets, groups, pool, material.classes, settings, advance)
+        parts, facts = network.saved()
 
         parts[TAUGHT_PART] = json.dumps(material.present).encode()
         pool_size = len({excerpt.content.id for excerpt in pool})

@@ -10,6 +10,8 @@ from earmark.times import SAMPLE_RATE
 
 TEACHER_SPEEDS = (0.9, 1.1)
 STUDENT_SPEED_RANGE = 0.15  # of the speed's logarithm, each way
+SILENT_EDGE_SHARE = 0.3
+SILENT_EDGE = SAMPLE_RATE // 4  # samples, at most
 COLOUR_DB = 3.0  # the deviation of a random equaliser's bands
 COLOUR_BANDS = 5
 
@@ -27,6 +29,9 @@ def random_crop(audio: Pcm, length: int, rng: np.random.Generator) -> Floats:
     start = rng.integers(max(0, len(audio) - needed) + 1)
     taken = torch.from_numpy(as_floats(np.resize(audio[start : start + needed], needed)))
     crop = torch.nn.functional.interpolate(taken[None, None], size=length, mode="linear")[0, 0].numpy()
+    if rng.random() < SILENT_EDGE_SHARE:  # as trimming leaves around a sound
+        edge = crop if rng.random() < 0.5 else crop[::-1]
+        edge[: rng.integers(SILENT_EDGE)] *= 10 ** rng.uniform(-5, -1.5)
     return crop / (crop.std() + np.float32(1e-7))
 
 

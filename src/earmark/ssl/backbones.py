@@ -29,10 +29,11 @@ class Backbone(Protocol):
 
 
 class PlainFeatures:
-    """Log-mel filterbanks every 10 ms, the TDNN paper's best input."""
+    """Log-mel filterbanks every 10 ms, the TDNN paper's best input, and how much each is changing."""
 
     def frames(self, audio: Floats) -> list[Tensor]:
-        return [torch.from_numpy(log_mel(audio[None])[0].T)]
+        frames = torch.from_numpy(log_mel(audio[None])[0].T)
+        return [frames, frames.diff(dim=0, prepend=frames[:1]).abs()]
 
 
 class ImageBackbone:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional
 
@@ -35,6 +36,11 @@ def class_weights(targets: NDArray) -> NDArray[np.float64]:
     return weights / weights.sum()
 
 
+def half_balanced(targets: NDArray) -> NDArray[np.float64]:
+    """Between `class_weights` and even ones, for a pool: its many sounds of no class must be heard too."""
+    return (class_weights(targets) + 1 / len(targets)) / 2
+
+
 def masked_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Binary cross-entropy, summed over an example's classes. Unknown targets are NaN and count for nothing."""
     losses = functional.binary_cross_entropy_with_logits(logits, targets.nan_to_num(), reduction="none")
@@ -48,10 +54,11 @@ def optimise(groups: list[dict[str, Any]], steps: int, loss: Callable[[], Tensor
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (WARM_UP * steps), (1 + np.cos(np.pi * step / steps)) / 2)
     )
-    for _ in range(steps):
-        optimiser.zero_grad()
-        loss().backward()
-        torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_LIMIT)
-        optimiser.step()
-        schedule.step()
-        advance(1)
+    with threadpool_limits(1, "blas"):  # NumPy's idle threads would spin against torch's
+        for _ in range(steps):
+            optimiser.zero_grad()
+            loss().backward()
+            torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_LIMIT)
+            optimiser.step()
+            schedule.step()
+            advance(1)

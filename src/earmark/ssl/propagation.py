@@ -1,35 +1,67 @@
-"""Spreads labels over the graph of nearest neighbours, so that the teacher learns the pool's shape too."""
+"""Spreads labels over the graph of nearest neighbours, and abstains where too little of any label arrives."""
 
 import faiss
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import expit
 
 from earmark.ingest.samples import Floats
 
-NEIGHBOURS = 10
+NEIGHBOURS = 15
 EDGE_POWER = 3
-SPREAD = 0.9  # the share of a label that goes on at each hop
+ONE_SIDED_EDGE = 0.1  # the weight of a neighbour that does not return the favour
+SPREAD = 0.95  # the share of a label that goes on at each hop
 HOPS = 40
 SHARPNESS = 3
+FOLDS = 3
+OWN_LEVEL_FROM = 5  # labels; with so many, a class's usual mass is half its own and half that of all classes
+SLACK = 0.3  # in the logarithm of mass, below what three in four labelled clips get
 
 
-def propagate(labelled: Floats, targets: NDArray, pool: Floats) -> NDArray[np.float32]:
-    """Soft targets (pool, class) from unit vectors. They are NaN where no label arrives."""
-    present = (targets == 1).astype(np.float64)
-    classless = (targets == 0).all(axis=1)
-    seeds = np.zeros((len(labelled) + len(pool), targets.shape[1] + 1))
-    seeds[: len(labelled)] = np.column_stack([present, classless])
+def propagate(labelled: Floats, targets: NDArray, groups: list[str], pool: Floats) -> NDArray[np.float32]:
+    """Soft targets (pool, class) from unit vectors. A sound like none of the labelled ones gets zeros."""
+    seeds = np.column_stack([targets == 1, (targets == 0).all(axis=1)]).astype(np.float64)
     graph = _graph(np.concatenate([labelled, pool]))
-    mass = seeds
-    for _ in range(HOPS):
-        mass = SPREAD * (graph @ mass) + seeds
-    mass = (mass / np.maximum(mass.sum(axis=0), 1e-30))[len(labelled) :] ** SHARPNESS
+    mass = _spread(graph, seeds)
+    votes = (mass / np.maximum(mass.sum(axis=0), 1e-30))[len(labelled) :] ** SHARPNESS
     # Classes that occur together in the labels do not compete.
-    together = seeds.T @ seeds > 0
-    rivals = mass @ ~(together | np.eye(len(together), dtype=bool))
-    with np.errstate(invalid="ignore"):
-        return (mass / (mass + rivals))[:, :-1].astype(np.float32)
+    rivals = votes @ ((seeds.T @ seeds == 0) & ~np.eye(seeds.shape[1], dtype=bool))
+    arrived = np.log(mass[len(labelled) :] + 1e-9)
+    belongs = expit(SHARPNESS * (arrived - _least_mass(graph, seeds, groups, arrived)))
+    return (belongs * votes / (votes + rivals + 1e-300))[:, :-1].astype(np.float32)
+
+
+def _least_mass(graph: sparse.csr_array, seeds: NDArray, groups: list[str], arrived: NDArray) -> NDArray:
+    """For each class, the logarithm of the mass that a true member should get.
+
+    The measure is what labelled clips get from the other groups' labels, so it needs no example of a foreign sound.
+    """
+    by_class = dict.fromkeys(groups[row] for row in np.argsort(seeds.argmax(axis=1), kind="stable"))
+    fold_of = {group: number % FOLDS for number, group in enumerate(by_class)}
+    folds = np.array([fold_of[group] for group in groups])
+    received = np.full(seeds.shape, np.nan)
+    for fold in range(FOLDS):
+        others = seeds * (folds != fold)[:, None]
+        mass = _spread(graph, others)[: len(seeds)] * seeds.sum(axis=0) / np.maximum(others.sum(axis=0), 1)
+        judged = (seeds > others) & others.any(axis=0)
+        received[judged] = np.log(mass[judged] + 1e-9)
+
+    counts = (~np.isnan(received)).sum(axis=0)
+    if not counts.any():  # one group a class: trust each label's own neighbourhood
+        return np.sort(arrived, axis=0)[-min(NEIGHBOURS, len(arrived))]
+    medians = np.zeros(len(counts))
+    medians[counts > 0] = np.nanmedian(received[:, counts > 0], axis=0)
+    shared = np.median(medians[counts > 0])
+    usual = shared + (medians - shared).clip(-3, 3) * counts / (counts + OWN_LEVEL_FROM)
+    return usual + max(-2, np.nanquantile(received - usual, 0.25)) - SLACK
+
+
+def _spread(graph: sparse.csr_array, seeds: NDArray) -> NDArray:
+    mass = start = np.pad(seeds, ((0, graph.shape[0] - len(seeds)), (0, 0)))
+    for _ in range(HOPS):
+        mass = SPREAD * (graph @ mass) + start
+    return mass
 
 
 def _graph(vectors: Floats) -> sparse.csr_array:
@@ -37,8 +69,8 @@ def _graph(vectors: Floats) -> sparse.csr_array:
     count = min(NEIGHBOURS + 1, len(vectors))
     cosines, columns = faiss.knn(vectors, vectors, count, faiss.METRIC_INNER_PRODUCT)
     rows = np.repeat(np.arange(len(vectors)), count)
-    weights = cosines.ravel().clip(0) ** EDGE_POWER * (rows != columns.ravel())
+    weights = (cosines.clip(0) ** EDGE_POWER / np.arange(count).clip(1) ** 0.5).ravel() * (rows != columns.ravel())
     edges = sparse.csr_array((weights, (rows, columns.ravel())), shape=(len(vectors), len(vectors)))
-    edges = edges + edges.T
+    edges = ONE_SIDED_EDGE * (edges + edges.T) + edges.minimum(edges.T)
     scale = sparse.diags_array(np.maximum(edges.sum(axis=1), 1e-12) ** -0.5)
     return scale @ edges @ scale

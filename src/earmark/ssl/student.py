@@ -50,7 +50,7 @@ def export(student: Student) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            student.eval().cpu().to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+            student.eval().cpu().to(memory_format=torch.contiguous_format),
             (torch.zeros(2, *TILE_SHAPE),),
             input_names=["tiles"],
             output_names=["vectors"],

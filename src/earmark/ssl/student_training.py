@@ -14,13 +14,14 @@ from earmark.serving.frontend import DB_PER_UNIT, MELS, TILE, log_mel
 from earmark.settings import Settings
 from earmark.ssl.augment import random_colour, random_crop
 from earmark.ssl.device import best_device
-from earmark.ssl.fitting import class_weights, masked_loss, optimise, seeded
+from earmark.ssl.fitting import half_balanced, masked_loss, optimise, seeded
 from earmark.ssl.student import Student
 
 BATCH = 32
 TILES = 2  # in an example
 PROJECTION_TILES = 1500
 MIXED_SHARE = 0.5  # of the examples, which have another mixed in
+FULLY_AUDIBLE = 0.4  # of a mixture
 FROZEN_SHARE = 0.02  # of a pretrained trunk's weights: its first layers, which hold few and cost most to train
 TRUNK_RATE = 5e-4
 PLAIN_TRUNK_RATE = 3e-3
@@ -42,7 +43,7 @@ class Lessons:
 def train_student(lessons: Lessons, settings: Settings, advance: Advance) -> Student:
     device = best_device()
     classes = lessons.targets.shape[1]
-    weights = (class_weights(lessons.targets) + 1 / len(lessons.audio)) / 2  # the pool's other sounds are heard too
+    weights = half_balanced(lessons.targets)
     with seeded(settings.training.seed) as rng:
         student = Student(settings.trunk).to(device)
         drawn = rng.choice(len(weights), PROJECTION_TILES, p=weights)
@@ -85,4 +86,11 @@ def _batch(lessons: Lessons, weights: NDArray, rng: np.random.Generator) -> tupl
     audio = mixed(np.stack([random_crop(lessons.audio[i], TILES * TILE, rng) for i in drawn]))
     colours = random_colour(BATCH, MELS, rng).repeat(TILES, axis=0)[..., None] / np.float32(DB_PER_UNIT)
     tiles = log_mel(audio.reshape(-1, TILE)) + colours
-    return tiles, mixed(lessons.targets[drawn]), mixed(lessons.embeddings[drawn])
+    # Both sounds of a mixture are present, the fainter as far as it can be heard.
+    audible = np.minimum(1, (1 - own) / FULLY_AUDIBLE)
+    targets = lessons.targets[drawn]
+    return (
+        tiles,
+        np.where(own < 1, np.maximum(targets, audible * np.roll(targets, 1, axis=0)), targets),
+        mixed(lessons.embeddings[drawn]),
+    )

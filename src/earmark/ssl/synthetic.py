@@ -30,7 +30,7 @@ def _tone(length: int, rng: np.random.Generator) -> np.ndarray:
     glide = np.interp(np.linspace(0, 1, length), np.linspace(0, 1, knots), rng.normal(0, rng.uniform(0, 0.3), knots))
     hz = 70 * 2 ** (rng.uniform(0, 5) + glide)
     phase = (2 * np.pi * np.cumsum(hz) / SAMPLE_RATE % (2 * np.pi)).astype(np.float32)
-    harmonics = np.arange(1, max(2, min(rng.integers(2, 24), int(SAMPLE_RATE / 2 / hz.max()))), dtype=np.float32)
+    harmonics = np.arange(1, max(2, min(int(rng.integers(2, 24)), int(SAMPLE_RATE / 2 / hz.max()))), dtype=np.float32)
     tone = (rng.lognormal(0, 1, len(harmonics)) / harmonics) @ np.sin(harmonics[:, None] * phase)
     return tone / tone.std()
 

@@ -14,7 +14,7 @@ from earmark.settings import Settings
 from earmark.ssl.augment import TEACHER_SPEEDS
 from earmark.ssl.device import best_device
 from earmark.ssl.excerpts import Excerpt
-from earmark.ssl.fitting import class_weights, masked_loss, optimise, seeded
+from earmark.ssl.fitting import class_weights, half_balanced, masked_loss, optimise, seeded
 from earmark.ssl.frames import Frames
 from earmark.ssl.networks.layers import pad_batch
 from earmark.ssl.projection import Projection
@@ -23,6 +23,7 @@ from earmark.ssl.teacher import Teacher, TeacherShape, embeddings
 
 SPED_BUDGET_S = 600  # of labelled audio that is also heard at other speeds; large sets are varied enough
 PROJECTION_EXCERPTS = 1500
+WHITENING = 0.2
 BATCH = 32
 LABELLED_SHARE = 0.4  # of a batch, at least
 LONGEST_CROP = 300  # frames
@@ -43,6 +44,7 @@ def train_teacher(
     read: Callable[[Excerpt], Frames],
     labelled: list[Excerpt],
     targets: NDArray,
+    groups: dict[int, str],
     pool: list[Excerpt],
     classes: list[str],
     settings: Settings,
@@ -63,17 +65,19 @@ def train_teacher(
         if pool:
             vectors = embeddings(clips)
             real = np.flatnonzero([excerpt.speed == 1 for excerpt in labelled])
-            spread = propagate(vectors[real], targets[real], vectors[len(labelled) :])
+            spread = propagate(
+                vectors[real], targets[real], [groups[labelled[i].content.id] for i in real], vectors[len(labelled) :]
+            )
             share = max(LABELLED_SHARE, len(real) / (len(real) + len(pool)))
-            weights = np.concatenate([share * weights, (1 - share) * class_weights(spread)])
+            weights = np.concatenate([share * weights, (1 - share) * half_balanced(spread)])
             targets = np.concatenate([targets, spread])
 
         for member in teacher.members.train():
-            groups = [
+            parts = [
                 {"params": member.get_submodule("network").parameters(), "lr": NETWORK_RATE},
                 {"params": member.get_submodule("linear").parameters(), "lr": LINEAR_RATE},
             ]
-            optimise(groups, settings.teacher.steps, partial(_loss, member, clips, targets, weights, rng), advance)
+            optimise(parts, settings.teacher.steps, partial(_loss, member, clips, targets, weights, rng), advance)
     return teacher.eval()
 
 
@@ -88,7 +92,7 @@ def _fit_projections(teacher: Teacher, sketches: list[Frames]) -> None:
     for projection, clips in zip(teacher.projections, zip(*sketches, strict=True), strict=True):
         assert isinstance(projection, Projection)
         samples = np.concatenate([np.concatenate(layers, axis=1) for layers in clips])
-        projection.fit(torch.from_numpy(samples), [layer.shape[1] for layer in clips[0]])
+        projection.fit(torch.from_numpy(samples), [layer.shape[1] for layer in clips[0]], WHITENING)
 
 
 def _loss(
@@ -101,6 +105,6 @@ def _loss(
 
 
 def _crop(clip: Tensor, rng: np.random.Generator) -> Tensor:
-    length = min(LONGEST_CROP, rng.integers((len(clip) + 1) // 2, len(clip) + 1))
+    length = min(LONGEST_CROP, int(rng.integers((len(clip) + 1) // 2, len(clip) + 1)))
     start = rng.integers(len(clip) - length + 1)
     return clip[start : start + length]

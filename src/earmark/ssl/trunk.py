@@ -71,4 +71,4 @@ def _timm_stages(name: str) -> nn.Module:
     network: nn.Module = timm.create_model(
         architecture, pretrained=True, pretrained_cfg_overlay=weights, in_chans=1, features_only=True
     )
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)

@@ -59,9 +59,9 @@ class LabelSet:
 
 def _targets(statement: Statement, spans: Sequence[Span], classes: Sequence[str]) -> NDArray[np.float32]:
     starts, ends = np.array([(span.start_s, span.end_s) for span in spans]).reshape(-1, 2).T
-    targets = np.tile(np.array([0 if name in statement.covers else np.nan for name in classes]), (len(spans), 1))
+    targets = np.tile(np.array([0.0 if name in statement.covers else np.nan for name in classes]), (len(spans), 1))
     for label in sorted(statement.labels, key=lambda label: label.present):
-        columns = [column for column, name in enumerate(classes) if label.name in (name, None)]
+        columns = np.array([label.name in (name, None) for name in classes], bool)
         inside = touched = np.ones(len(spans), bool)
         if label.span:
             overlap = np.minimum(ends, label.span.end_s) - np.maximum(starts, label.span.start_s)
@@ -69,9 +69,9 @@ def _targets(statement: Statement, spans: Sequence[Span], classes: Sequence[str]
             # Most of an event is enough to hear it, but absence must hold for the whole stretch.
             inside = overlap >= (np.minimum(ends - starts, label.span.length_s) / 2 if label.present else ends - starts)
         if label.present:  # a stretch that only grazes the event is neither
-            grazed = np.ix_(touched & ~inside, columns)
+            grazed = np.outer(touched & ~inside, columns)
             targets[grazed] = np.where(targets[grazed] == 1, 1, np.nan)
-        targets[np.ix_(inside, columns)] = label.present
+        targets[np.outer(inside, columns)] = label.present
     return targets.astype(np.float32)
 
 

@@ -20,13 +20,13 @@ def status(db: Connection) -> Status:
     by_kind = select(uploads.c.error_kind, func.count()).where(uploads.c.content_id.is_(None))
     encoder, recogniser = models.in_role(db, "encoder"), models.in_role(db, "recogniser")
     return Status(
-        uploads={"ok": 0, "silent": 0, "no_audio": 0, "failed": 0} | dict(db.execute(by_outcome).tuples().all()),
+        uploads={"ok": 0, "silent": 0, "no_audio": 0, "failed": 0} | dict(db.execute(by_outcome).all()),
         labeled=count(db, exists().where(labels.c.content_id == uploads.c.content_id)),
         pseudo_labeled=count(db, has_output(models.in_role(db, "teacher"), outputs.c.has_class)),
         indexed=count(db, has_output(encoder)),
         model=recogniser.id if recogniser else None,
         encoder=encoder.id if encoder else None,
         classes=recogniser.facts["classes"] if recogniser else [],
-        failures=dict(db.execute(by_kind.group_by(uploads.c.error_kind)).tuples().all()),
+        failures=dict(db.execute(by_kind.group_by(uploads.c.error_kind)).all()),
         latest_failures=[FailedUpload(x.id, x.source, x.error) for x in latest_failed(db, FAILURES_SHOWN) if x.error],
     )

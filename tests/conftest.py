@@ -1,0 +1,61 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from earmark import Earmark
+from earmark.demo import write_sounds
+from earmark.jobs.embedded_ray import embedded_ray
+from tests.helpers import QUICK_SETTINGS
+
+settings.register_profile("earmark", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("earmark")
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_home(monkeypatch):
+    monkeypatch.delenv("EARMARK_HOME", raising=False)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "EARMARK_TEST_DATA" not in os.environ:
+        pytest.skip("EARMARK_TEST_DATA does not name the folder of real recordings")
+    return Path(os.environ["EARMARK_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def ray_running():
+    """One embedded Ray for all jobs that run in this process."""
+    with embedded_ray(workers=2):
+        yield
+
+
+@pytest.fixture(scope="session")
+def sounds(tmp_path_factory):
+    return write_sounds(tmp_path_factory.mktemp("sounds"), labelled=3, unlabelled=4, seconds=2.0)
+
+
+@pytest.fixture
+def home(tmp_path, ray_running):
+    """A new home that trains quickly and downloads nothing."""
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home" / "earmark.toml").write_text(QUICK_SETTINGS)
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def trained_home(tmp_path_factory, sounds, ray_running):
+    """Shared, so only for reading."""
+    path = tmp_path_factory.mktemp("trained")
+    (path / "earmark.toml").write_text(QUICK_SETTINGS)
+    Earmark(path).run(sounds.pool, labeled=sounds.seed)
+    return path
+
+
+@pytest.fixture
+def trained(trained_home, tmp_path):
+    """A copy that a test may change."""
+    return Earmark(shutil.copytree(trained_home, tmp_path / "copy"))

@@ -1,0 +1,101 @@
+import subprocess
+import sys
+from contextlib import contextmanager
+from fractions import Fraction
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import av
+import numpy as np
+
+from earmark.demo import generate
+
+RATE = 16_000
+QUICK_SETTINGS = """backbone = "none"
+allowed_hosts = ["127.0.0.1"]
+
+[teacher]
+width = 16
+steps = 60
+
+[student]
+steps = 60
+"""
+
+
+def sound(kind, seconds=2.0, seed=100):
+    return generate(kind, seconds, np.random.default_rng(seed))
+
+
+def tone(seconds, hz=440, level=0.5, rate=RATE):
+    return level * np.sin(2 * np.pi * hz * np.arange(round(seconds * rate)) / rate)
+
+
+def pause(seconds, rate=RATE):
+    return np.zeros(round(seconds * rate))
+
+
+def encode(path, samples, codec, rate=RATE, *, layout=None, parts=None, video_s=0, options=None):
+    """Writes (channel, time) with a real codec. `parts` is (seconds, samples) pairs, for timestamps with gaps."""
+    parts = [(start_s, np.atleast_2d(part)) for start_s, part in parts or [(0, samples)]]
+    layout = layout or {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}[len(parts[0][1])]
+    with av.open(str(path), "w", options=options or {}) as container:
+        stream = container.add_stream(codec, rate=rate, layout=layout)
+        if video_s:
+            video = container.add_stream("mpeg4", rate=1, width=32, height=32)
+            for second in range(video_s):
+                picture = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), format="rgb24")
+                picture.pts = second
+                container.mux(video.encode(picture))
+            container.mux(video.encode(None))
+        for start_s, part in parts:
+            container.mux(stream.encode(audio_frame(part, rate, layout, start_s)))
+        container.mux(stream.encode(None))
+    return path
+
+
+def audio_frame(channels, rate, layout, start_s=0):
+    packed = np.ascontiguousarray(channels.T, np.float32).reshape(1, -1)
+    frame = av.AudioFrame.from_ndarray(packed, format="flt", layout=layout)
+    frame.sample_rate, frame.time_base, frame.pts = rate, Fraction(1, rate), round(start_s * rate)
+    return frame
+
+
+def onset_s(samples):
+    return np.flatnonzero(np.abs(samples) > 0.5 * np.abs(samples).max())[0] / RATE
+
+
+def best(record):
+    return max(record.scores, key=record.scores.get)
+
+
+def earmark_command(*arguments, **options):
+    command = [sys.executable, "-m", "earmark", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+@contextmanager
+def serving(folder, host="127.0.0.1", redirect_to=None):
+    """Gives the address of a loopback server for a folder, and the list of paths that it was asked for."""
+    asked = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def send_head(self):
+            asked.append(self.path)
+            if not redirect_to:
+                return super().send_head()
+            self.send_response(302)
+            self.send_header("Location", redirect_to)
+            return self.end_headers()
+
+        def guess_type(self, path):
+            return "audio/webm"
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer((host, 0), partial(Handler, directory=folder)) as server:
+        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"http://{host}:{server.server_port}", asked
+        server.shutdown()

@@ -1,0 +1,173 @@
+import csv
+import struct
+import tracemalloc
+
+import av
+import numpy as np
+import pytest
+
+from earmark.demo import write_wav
+from earmark.errors import InputError
+from earmark.ingest.decode import Decoder
+from earmark.ingest.items import Item
+from earmark.ingest.recording import Recording
+from earmark.settings import SilenceSettings
+from earmark.times import WHOLE, Crop
+from tests.helpers import RATE, audio_frame, encode, onset_s, pause, tone
+
+CODECS = [
+    ("wav", "pcm_s16le"),
+    ("flac", "flac"),
+    ("m4a", "aac"),
+    ("webm", "libopus"),
+    ("mp3", "mp3"),
+    ("ogg", "libopus"),
+]
+
+
+def decoded(path, crop=WHOLE):
+    return np.concatenate(list(Decoder(path, crop).blocks())) / 32768
+
+
+def level(samples):
+    return np.sqrt(2 * np.mean(samples**2))
+
+
+def recorded(path):
+    recording = Recording(Item.of(str(path)), path, SilenceSettings())
+    for _ in recording.chunks():
+        pass
+    return recording
+
+
+@pytest.mark.parametrize(("suffix", "codec"), CODECS)
+@pytest.mark.parametrize("start_s", [2, 17])
+def test_a_crop_starts_where_it_was_asked_to(tmp_path, suffix, codec, start_s):
+    samples = np.concatenate([pause(start_s + 1, 48_000), tone(4, rate=48_000)])
+    crop = decoded(encode(tmp_path / f"a.{suffix}", samples, codec, 48_000), Crop(start_s, start_s + 3))
+    assert len(crop) == 3 * RATE
+    assert onset_s(crop) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize(("suffix", "codec"), CODECS)
+def test_a_whole_file_is_not_partial_and_a_crop_past_its_end_is_refused(tmp_path, suffix, codec):
+    path = encode(tmp_path / f"a.{suffix}", tone(3, rate=48_000), codec, 48_000)
+    recording = recorded(path)
+    assert (recording.status, recording.partial) == ("ok", False)
+    assert recording.duration_s == pytest.approx(3, abs=0.05)
+    for start_s in (5, 50):
+        with pytest.raises(InputError, match="ends before the crop"):
+            decoded(path, Crop(start_s, None))
+
+
+@pytest.mark.parametrize("codec", ["pcm_u8", "pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le", "pcm_f64le"])
+def test_every_sample_format_has_the_same_level(tmp_path, codec):
+    assert level(decoded(encode(tmp_path / "a.wav", [tone(1), tone(1)], codec))) == pytest.approx(0.5, abs=0.01)
+
+
+def test_channels_in_opposite_phase_do_not_cancel(tmp_path):
+    assert level(decoded(encode(tmp_path / "a.wav", [tone(1), -tone(1)], "pcm_s16le"))) == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize(("count", "codec", "suffix"), [(6, "flac", "flac"), (8, "flac", "flac"), (8, "aac", "m4a")])
+def test_sound_in_one_surround_channel_is_heard(tmp_path, count, codec, suffix):
+    channels = np.zeros((count, 48_000))
+    channels[4] = tone(1, rate=48_000)
+    assert level(decoded(encode(tmp_path / f"a.{suffix}", channels, codec, 48_000))) > 0.05
+
+
+def test_sound_on_a_second_track_is_heard(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        streams = [container.add_stream("flac", rate=RATE, layout="mono") for _ in range(2)]
+        for stream, samples in zip(streams, [pause(2), np.concatenate([pause(1), tone(2)])], strict=True):
+            container.mux(stream.encode(audio_frame(samples[None], RATE, "mono")) + stream.encode(None))
+    samples = decoded(tmp_path / "a.mkv")
+    assert (len(samples), onset_s(samples)) == (3 * RATE, pytest.approx(1, abs=0.01))
+
+
+def test_times_follow_the_timestamps_through_a_late_start_and_a_gap(tmp_path):
+    parts = [(5, tone(2)), (17, tone(2))]
+    recording = recorded(encode(tmp_path / "a.mkv", None, "pcm_s16le", parts=parts, video_s=20))
+    np.testing.assert_allclose(np.array(recording.timeline.kept) / RATE, [[4.9, 7.1], [16.9, 19]], atol=0.02)
+    assert (recording.duration_s, recording.partial) == (19, False)
+
+
+def test_a_transport_stream_starts_at_zero_and_may_change_format_midway(tmp_path):
+    first = encode(tmp_path / "a.ts", None, "mp2", 48_000, parts=[(1.4, tone(2, rate=48_000))])
+    second = encode(tmp_path / "b.ts", [tone(3, rate=32_000)] * 2, "mp2", 32_000)
+    (tmp_path / "joined.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    samples = decoded(tmp_path / "joined.ts")
+    assert onset_s(samples) < 0.05
+    assert len(samples) / RATE == pytest.approx(5, abs=0.15)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.webm", "libopus"), ("a.m4a", "aac"), ("a.flac", "flac")])
+def test_half_a_file_gives_what_decoded_and_is_partial(tmp_path, name, codec):
+    noise = np.random.default_rng(0).normal(0, 0.1, 20 * 48_000)
+    path = encode(tmp_path / name, noise, codec, 48_000, options={"movflags": "faststart"})
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    recording = recorded(path)
+    assert (recording.status, recording.partial) == ("ok", True)
+    assert 8 < recording.duration_s < 11
+
+
+def test_the_decoded_length_counts_and_not_the_headers(tmp_path):
+    data = bytearray(write_wav(tmp_path / "a.wav", tone(1)).read_bytes())
+    data[40:44] = struct.pack("<I", 2**32 - 2)
+    (tmp_path / "a.wav").write_bytes(data)
+    assert recorded(tmp_path / "a.wav").duration_s == 1
+
+
+def test_samples_that_are_not_numbers_do_not_spoil_the_rest(tmp_path):
+    samples = tone(1)
+    samples[100:102] = np.nan, np.inf
+    assert level(decoded(encode(tmp_path / "a.wav", samples, "pcm_f32le"))) == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("script", ["ffconcat version 1.0\nfile secret.wav\n", "#EXTM3U\n#EXTINF:1,\nsecret.wav\n"])
+def test_a_playlist_under_a_media_name_opens_no_other_file(tmp_path, monkeypatch, script):
+    monkeypatch.chdir(tmp_path)
+    write_wav(tmp_path / "secret.wav", tone(1))
+    (tmp_path / "a.mp4").write_text(script)
+    with pytest.raises(InputError, match="not audio or video"):
+        decoded(tmp_path / "a.mp4")
+
+
+@pytest.mark.parametrize(("suffix", "codec"), CODECS)
+def test_random_damage_gives_sound_or_an_input_error(tmp_path, suffix, codec):
+    path = encode(tmp_path / f"a.{suffix}", tone(1, rate=48_000), codec, 48_000)
+    whole, rng, outcomes = np.frombuffer(path.read_bytes(), np.uint8), np.random.default_rng(0), set()
+    for reach in [60, 600, len(whole)] * 10:
+        damaged = whole.copy()
+        damaged[rng.integers(reach, size=4)] = rng.integers(256, size=4)
+        path.write_bytes(damaged.tobytes())
+        try:
+            outcomes.add(recorded(path).status)
+        except InputError as error:
+            assert path.name in error.message
+    assert "ok" in outcomes
+
+
+def test_memory_does_not_grow_with_length(tmp_path):
+    def peak(minutes):
+        path = write_wav(tmp_path / f"{minutes}.wav", np.tile(tone(60), minutes))
+        tracemalloc.start()
+        recorded(path)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(20) < 1.2 * peak(4)
+
+
+def test_real_media_files_get_their_status_and_length(data):
+    with (data / "media_expected.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    found = {}
+    for row in rows:
+        try:
+            recording = recorded(data / "media" / row["file"])
+            found[row["file"]] = recording.status, recording.duration_s
+        except InputError:
+            found[row["file"]] = "failed", 0
+    assert found == {row["file"]: (row["status"], pytest.approx(float(row["seconds"]), abs=0.15)) for row in rows}

@@ -1,0 +1,62 @@
+"""Homes that earlier versions wrote must open whole. Never rewrite one: migrate it."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from earmark import Earmark
+from earmark.demo import write_wav
+from earmark.store import pseudo_labels
+from earmark.store.home import Home
+from tests.helpers import best, sound
+
+HOMES = Path(__file__).parent.parent / "fixtures" / "homes"
+
+
+@pytest.fixture(params=sorted(path.stem for path in HOMES.glob("*.json")) or ["0001"])
+def released(request, tmp_path):
+    expected = json.loads((HOMES / f"{request.param}.json").read_text())
+    return Earmark(shutil.copytree(HOMES / request.param, tmp_path / "home")), expected
+
+
+def holds(found, expected):
+    """Later versions may add fields."""
+    if isinstance(expected, dict):
+        return all(holds(found[key], value) for key, value in expected.items())
+    if isinstance(expected, list):
+        return len(found) == len(expected) and all(map(holds, found, expected))
+    return found == (pytest.approx(expected, abs=1e-3) if isinstance(expected, float) else expected)
+
+
+def test_its_records_counts_and_searches_are_as_they_were(released, tmp_path):
+    earmark, expected = released
+    earmark.export(tmp_path / "all.jsonl")
+    assert holds(list(map(json.loads, (tmp_path / "all.jsonl").read_text().splitlines())), expected["records"])
+    assert holds(asdict(earmark.status()), expected["status"])
+    assert holds(list(map(asdict, earmark.search(id="pool-siren-0", k=3))), expected["hits"])
+
+
+def test_its_pseudo_labels_are_all_there(released):
+    earmark, expected = released
+    home = Home(earmark.home)
+    with home.reading() as db:
+        guesses = pseudo_labels.load(db, home.files, expected["teacher"])
+    assert sum(bool(guess.labels) for guess in guesses) == expected["status"]["pseudo_labeled"] > 0
+
+
+def test_its_models_and_audio_still_serve_new_work(released, tmp_path, ray_running):
+    earmark, expected = released
+    new = write_wav(tmp_path / "new.wav", sound("siren"))
+    assert not earmark.run().did_work
+    assert best(*earmark.tag(new)) == "siren"
+
+    earmark.ingest(new)
+    assert earmark.pseudo_label().pool_heard == 1
+    assert earmark.index(rebuild=True).indexed == 1
+    assert earmark.train(force=True).teacher
+    assert earmark.run().encoder
+    assert earmark.status().indexed == expected["status"]["indexed"] + 1
+    assert best(*earmark.show("pool-siren-0")) == "siren"
