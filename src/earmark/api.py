@@ -5,14 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from earmark.errors import EarmarkError, UsageError
+from earmark.errors import UsageError
 from earmark.progress import Progress, unreported
-from earmark.records import Evaluation, Hit, Record, Report, Status
+from earmark.records import Evaluation, Hit, Record, Report, Rescored, Status, StoredLabel, Version
 from earmark.settings import Settings
 from earmark.store.home import Home
+from earmark.times import Span
 
 if TYPE_CHECKING:
     from earmark.ingest.items import Item
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from earmark.serving.export import Format
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
 
 
 class Earmark:
@@ -43,30 +47,34 @@ class Earmark:
     def run(
         self,
         *sources: Source | Iterable[Source],
-        labeled: PathLike | Iterable[PathLike] = (),
+        labeled: Paths = (),
+        holdout: Paths = (),
         sample_rate: int | None = None,
     ) -> Report:
         """Ingests what is new, trains if that is due, then indexes and tags."""
         from earmark.jobs.run import run
 
-        items, labelled = _inputs(sources, labeled, sample_rate)
+        items, labelled, notes = _inputs(sources, labeled, holdout, sample_rate)
         with self._job(create=bool(sources or labelled)) as job:
+            job.report.notes += notes
             run(job, items, labelled)
         return job.report
 
     def ingest(
         self,
         *sources: Source | Iterable[Source],
-        labeled: PathLike | Iterable[PathLike] = (),
+        labeled: Paths = (),
+        holdout: Paths = (),
         sample_rate: int | None = None,
     ) -> Report:
         """Stores the trimmed audio of new and changed inputs, and the labels."""
         from earmark.jobs.ingest import ingest
 
-        items, labelled = _inputs(sources, labeled, sample_rate)
+        items, labelled, notes = _inputs(sources, labeled, holdout, sample_rate)
         if not sources and not labelled:
             raise UsageError("Name something to ingest: files, folders, lists or URLs, or a labelled source.")
         with self._job(create=True) as job:
+            job.report.notes += notes
             ingest(job, items, labelled)
         return job.report
 
@@ -125,7 +133,7 @@ class Earmark:
                 raise UsageError(f"A search takes one recording, and that source holds {len(items)}.")
             return search_by_item(self._home, items[0], k)
         if query is None and id is not None:
-            return search_by_id(self._home, id, k)
+            return search_by_id(self._home, str(id), k)
         raise UsageError("Search for either a file or an id.")
 
     def show(self, *ids: str, neighbours: bool = False) -> list[Record]:
@@ -133,7 +141,7 @@ class Earmark:
         from earmark.serving.archive import Archive, find
 
         with self._home.reading() as db:
-            found = [upload for name in ids for upload in find(db, str(name))]
+            found = [upload for name in _ids(ids) for upload in find(db, name)]
             return Archive(db, self._home.files, neighbours).records(found)
 
     def status(self) -> Status:
@@ -144,30 +152,94 @@ class Earmark:
 
     def export(self, target: PathLike | BinaryIO, format: Format | None = None) -> int:
         """Writes every stored record, in the format that a path's suffix names. Returns how many."""
-        from earmark.serving.export import export, format_of
-        from earmark.store.files import Files
+        from earmark.serving.export import export, export_to_file
 
         if not isinstance(target, str | os.PathLike):
             return export(self._home, target, format or "jsonl", self._progress)
-        self._home.require()
-        path = Path(target).expanduser().absolute()
-        kind = format or format_of(path)
-        if path.exists() and not path.is_file():
-            raise EarmarkError(f"{path} is not a regular file. Name a file such as results.{kind}.")
-        with Files.in_folder(path.parent).create(path.name) as file:
-            return export(self._home, file, kind, self._progress)
+        return export_to_file(self._home, Path(target).expanduser().absolute(), format, self._progress)
+
+    def labels(self) -> list[StoredLabel]:
+        """Every label, as it was stated."""
+        from earmark.store.label_edits import listed
+
+        with self._home.reading() as db:
+            return list(listed(db))
+
+    def set_labels(
+        self, *ids: str, labels: str | Iterable[str], span: tuple[float, float] | None = None, add: bool = False
+    ) -> Report:
+        """Says which classes stored uploads have, overruling lists. With `add`, it says nothing of other classes."""
+        from earmark.jobs.labelling import apply, setting
+
+        names = [labels] if isinstance(labels, str) else list(labels)
+        edit = setting(_ids(ids), names, Span(*span) if span else None, only=not add)
+        return apply(self._home, self._progress, edit)
+
+    def remove_labels(self, *ids: str, lists: Paths = ()) -> Report:
+        """Returns stored uploads to the unlabelled pool, and forgets what some lists or folders have stated."""
+        from earmark.ingest.sources import origin_of
+        from earmark.jobs.labelling import apply, removing
+
+        return apply(self._home, self._progress, removing(_ids(ids), list(map(origin_of, _paths(lists)))))
+
+    def rename_label(self, old: str, new: str) -> Report:
+        """Renames a class, also in lists that are read later. Onto another class's name, it merges the two."""
+        from earmark.jobs.labelling import apply, renaming
+
+        return apply(self._home, self._progress, renaming(old, new))
+
+    def rescore(self, *, since: datetime | None = None, dry_run: bool = False) -> Rescored:
+        """Applies the live recogniser to uploads that an earlier one tagged; with `since`, to those as recent."""
+        from earmark.jobs.versions import rescore
+
+        with self._job() as job:
+            return rescore(job, since, dry_run)
+
+    def models(self) -> list[Version]:
+        from earmark.store.versions import listed
+
+        with self._home.reading() as db:
+            return listed(db)
+
+    def promote(self, model: str) -> Report:
+        """Makes a recogniser and its encoder live, whatever the gate said."""
+        from earmark.jobs.versions import promote
+
+        with self._job() as job:
+            promote(job, model)
+        return job.report
+
+    def roll_back(self, model: str | None = None) -> Report:
+        """Goes back to a model, by default the one before, and pins it."""
+        from earmark.jobs.versions import roll_back
+
+        with self._job() as job:
+            roll_back(job, model)
+        return job.report
+
+    def release(self) -> None:
+        """Lets new models replace the pinned one."""
+        from earmark.store.models import assign
+
+        with self._job(), self._home.writing() as db:
+            assign(db, "pinned", None)
 
     def evaluate(
-        self, source: PathLike, *, labels_per_class: int | None = None, test_folds: Iterable[str | int] = ()
+        self,
+        source: PathLike,
+        *,
+        labels_per_class: int | None = None,
+        test_folds: Iterable[str | int] = (),
+        draws: int = 1,
+        seed: int = 0,
+        baselines: bool = True,
     ) -> Evaluation:
         """Cross-validates the whole job on a labelled source, with this home's settings. The home is not touched."""
-        from earmark.evaluation.cross_validation import cross_validate
+        from earmark.evaluation.cross_validation import Protocol, cross_validate
         from earmark.ingest.sources import read_labelled
 
-        if labels_per_class is not None and labels_per_class < 1:
-            raise UsageError(f"The number of labels for each class is at least 1; got {labels_per_class}.")
-        folds = list(map(str, test_folds))
-        return cross_validate(read_labelled(source), self.settings, self._progress, labels_per_class, folds)
+        protocol = Protocol(labels_per_class, list(map(str, test_folds)), draws, seed, baselines)
+        return cross_validate(read_labelled(source).items, protocol, self.settings, self._progress)
 
     def _job(self, create: bool = False) -> AbstractContextManager[Job]:
         from earmark.jobs.job import job_in
@@ -183,10 +255,23 @@ def _items(sources: Iterable[Source | Iterable[Source]], sample_rate: int | None
     return read_sources(sources, sample_rate)
 
 
-def _inputs(
-    sources: Iterable[Source | Iterable[Source]], labeled: PathLike | Iterable[PathLike], sample_rate: int | None
-) -> tuple[list[Item], list[LabelledSource]]:
-    from earmark.ingest.sources import merge, read_labelled
+def _ids(ids: Iterable[object]) -> list[str]:
+    return [name for each in ids for name in (_ids(each) if isinstance(each, list | tuple | set) else [str(each)])]
 
-    labelled = list(map(read_labelled, [labeled] if isinstance(labeled, str | os.PathLike) else labeled))
-    return merge([*(item for source in labelled for item in source.items), *_items(sources, sample_rate)]), labelled
+
+def _paths(paths: Paths) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def _inputs(
+    sources: Iterable[Source | Iterable[Source]], labeled: Paths, holdout: Paths, sample_rate: int | None
+) -> tuple[list[Item], list[LabelledSource], list[str]]:
+    """All items, the sources that label some of them, and notes for the user."""
+    from earmark.ingest.sources import merge, read_for_job, read_labelled
+
+    labelled = [read_labelled(path) for path in _paths(labeled)]
+    labelled += [replace(read_labelled(path), is_holdout=True) for path in _paths(holdout)]
+    pool = [(source, read_for_job(source, sample_rate)) for source in sources]
+    notes = [f"Found no audio or video in {source}." for source, items in pool if not items]
+    groups = [*(source.items for source in labelled), *(items for _, items in pool)]
+    return merge(item for items in groups for item in items), labelled, notes

@@ -9,6 +9,10 @@ class UsageError(EarmarkError):
     """The arguments of a call make no sense together."""
 
 
+class HomeBusyError(EarmarkError):
+    """Another job is running in the home."""
+
+
 class InputError(EarmarkError):
     """One input cannot be read. It becomes that input's record and costs no other."""
 

@@ -96,6 +96,59 @@ class Status:
     classes: list[str]
     failures: dict[str, int]
     latest_failures: list[FailedUpload]
+    stale: int  # tagged by a recogniser that is no longer live
+    pinned: bool
+
+
+@dataclass(frozen=True)
+class StoredLabel:
+    """One label of one upload, as it was stated. No times mean the whole upload."""
+
+    id: str
+    source: str
+    label: str
+    present: bool
+    start_s: float | None
+    end_s: float | None
+    origin: str
+
+
+@dataclass(frozen=True)
+class Rescored:
+    """Counts of recordings."""
+
+    model: str
+    rescored: int
+    changed: int  # those whose tags differ
+    gained: dict[str, int]
+    lost: dict[str, int]
+    dry_run: bool
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class ClassFigures:
+    """On labelled recordings that neither the encoder nor the SVM was fitted to."""
+
+    threshold: float
+    recordings: int
+    precision: float | None
+    recall: float | None
+
+
+@dataclass(frozen=True)
+class Version:
+    """A recogniser with its encoder, and the last thing that was decided about it."""
+
+    id: str
+    encoder: str
+    created_at: str
+    live: bool
+    pinned: bool
+    action: str
+    reason: str
+    classes: dict[str, ClassFigures]
+    comparison: list[dict[str, str | int]]
 
 
 @dataclass
@@ -109,6 +162,7 @@ class Report:
     teacher: str | None = None  # each model is named only if this job made it
     encoder: str | None = None
     recogniser: str | None = None
+    refused: str | None = None  # a recogniser that was fitted but did not pass the gate
     pool_heard: int = 0  # recordings that the teacher listened to
     pseudo_labeled: int = 0  # those to which it gave a class
     indexed: int = 0
@@ -118,7 +172,7 @@ class Report:
 
     @property
     def did_work(self) -> bool:
-        made = (self.teacher, self.encoder, self.recogniser)
+        made = (self.teacher, self.encoder, self.recogniser, self.refused)
         return any((self.ingested, self.labels_changed, *made, self.pool_heard, self.indexed, self.tagged))
 
     @property
@@ -141,14 +195,26 @@ class Metrics:
 @dataclass(frozen=True)
 class Fold(Metrics):
     fold: str
+    draw: int
     labeled: int
     pool: int
     tested: int
     train_s: float
+    labels_only: Metrics | None
+
+
+@dataclass(frozen=True)
+class LabelsOnly(Metrics):
+    """The better of the student and an SVM on encoder zero, when neither has the pool."""
+
+    accuracy_sd: float
+    method: str
 
 
 @dataclass(frozen=True)
 class Evaluation(Metrics):
     """Metrics of all folds' test scores pooled, and of each fold."""
 
+    accuracy_sd: float  # over folds and draws
+    labels_only: LabelsOnly | None
     folds: list[Fold]

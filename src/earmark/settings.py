@@ -59,7 +59,7 @@ class TeacherSettings(_Table):
 
 class StudentSettings(_Table):
     trunk: str | None = Field(None, min_length=1)
-    steps: int = Field(400, ge=1)
+    steps: int = Field(800, ge=1)
 
 
 class TrainingSettings(_Table):
@@ -67,6 +67,10 @@ class TrainingSettings(_Table):
     labelled_hours: float = Field(4.0, gt=0)
     retrain_growth: float = Field(0.5, gt=0)
     seed: int = Field(0, ge=0)
+
+
+class RecogniserSettings(_Table):
+    target_precision: float = Field(0.8, gt=0, lt=1)
 
 
 class Settings(_Table):
@@ -77,6 +81,7 @@ class Settings(_Table):
     silence: SilenceSettings = SilenceSettings()
     teacher: TeacherSettings = TeacherSettings()
     student: StudentSettings = StudentSettings()
+    recogniser: RecogniserSettings = RecogniserSettings()
     training: TrainingSettings = TrainingSettings()
 
     @field_validator("backbone")

@@ -53,6 +53,10 @@ class Timeline:
     def kept_s(self) -> float:
         return to_seconds(sum(end - start for start, end in self.kept))
 
+    @property
+    def spans(self) -> list[Span]:
+        return [Span(to_seconds(start), to_seconds(end)) for start, end in self.kept]
+
     def locate(self, first: int, count: int) -> Iterator[tuple[int, int]]:
         """The stretches of the original that `count` trimmed samples, from `first` on, came from."""
         for start, end in self.kept:

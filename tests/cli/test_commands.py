@@ -56,6 +56,25 @@ def test_exit_statuses(command, trained_home, home, sounds, tmp_path):
     assert (status, "--labeled" in error) == (1, True)
 
 
+def test_labels_rescore_and_models_from_the_command_line(command, trained, sounds):
+    first = trained.status().model
+    assert (
+        command(
+            trained.home, "labels", "set", sounds.pool / "siren-0.wav", "--label", "siren", "--start", 0, "--end", 1
+        )[0]
+        == 0
+    )
+    assert "not beeps" in command(trained.home, "labels")[1]
+    assert "Would rescore 35" in command(trained.home, "rescore", "--dry-run", "--since", "2020-01-31")[1]
+    assert command(trained.home, "rescore", "--since", "yesterday")[0] == 2
+    assert command(trained.home, "models", "rollback")[0] == 0
+    assert [(each["id"] == first, each["pinned"]) for each in lines(command(trained.home, "models", "--json")[1])] == [
+        (True, True),
+        (False, False),
+    ]
+    assert "threshold" in command(trained.home, "models")[1]
+
+
 def test_names_are_shown_as_text(command, trained_home, tmp_path):
     path = write_wav(tmp_path / "[red]:smile:\x1b[2J.wav", tone(1))
     assert "[red]:smile:\\x1b[2J.wav" in command(trained_home, "tag", path)[1]

@@ -28,15 +28,42 @@ def test_folds_for_only_some_rows_are_refused():
         with_folds([*ITEMS, Item("x", "/x.wav", labels=(Label("a"),), fold="1")], seed=0)
 
 
-def test_every_test_clip_counts_and_the_home_is_left_as_it_was(home, tmp_path):
+@pytest.fixture
+def clips(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     rows = ["path,label,fold", f"{write_wav(tmp_path / 'silent.wav', pause(1))},beeps,2"]
     for kind in ("beeps", "engine"):
         rows += [f"{write_wav(tmp_path / f'{kind}{n}.wav', sound(kind, 1, n))},{kind},{n % 2 + 1}" for n in range(8)]
     (tmp_path / "clips.csv").write_text("\n".join(rows))
-    evaluation = Earmark(home).evaluate(tmp_path / "clips.csv", labels_per_class=3)
-    assert [(fold.fold, fold.labeled, fold.pool, fold.tested) for fold in evaluation.folds] == [
-        ("1", 6, 3, 8),
-        ("2", 6, 2, 9),
-    ]
+    return tmp_path / "clips.csv"
+
+
+def test_every_test_clip_counts_and_a_stopped_evaluation_resumes(home, clips, tmp_path):
+    titles = []
+
+    def stop_at_fold_2(title, total):
+        if title.startswith("Fold 2"):
+            raise KeyboardInterrupt
+        return lambda steps: None
+
+    def listen(title, total):
+        titles.append(title)
+        return lambda steps: None
+
+    with pytest.raises(KeyboardInterrupt):
+        Earmark(home, progress=stop_at_fold_2).evaluate(clips)
+    evaluation = Earmark(home, progress=listen).evaluate(clips)
+    assert {title[:6] for title in titles} == {"Fold 2"}
+    assert [(fold.fold, fold.labeled, fold.tested) for fold in evaluation.folds] == [("1", 9, 8), ("2", 8, 9)]
     assert evaluation.accuracy == pytest.approx(16 / 17, abs=1e-4)
     assert [path.name for path in home.iterdir()] == ["earmark.toml"]
+    assert not list((tmp_path / "cache" / "earmark").rglob("*.json"))
+
+
+def test_few_labels_are_shown_beside_the_labels_alone(home, clips):
+    evaluation = Earmark(home).evaluate(clips, labels_per_class=3, test_folds=[2])
+    [fold] = evaluation.folds
+    assert (fold.labeled, fold.pool) == (6, 2)
+    assert (
+        fold.accuracy == fold.labels_only.accuracy == evaluation.labels_only.accuracy == pytest.approx(8 / 9, abs=1e-4)
+    )

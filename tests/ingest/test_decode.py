@@ -148,6 +148,13 @@ def test_random_damage_gives_sound_or_an_input_error(tmp_path, suffix, codec):
     assert "ok" in outcomes
 
 
+@pytest.mark.parametrize("suffix", ["aac", "ac3", "amr", "flac", "m4a", "mp3", "ogg", "ts", "wav", "webm"])
+def test_an_error_page_saved_as_media_is_a_failure(tmp_path, suffix):
+    (tmp_path / f"a.{suffix}").write_text("<html>404 Not Found</html>")
+    with pytest.raises(InputError, match="damaged"):
+        recorded(tmp_path / f"a.{suffix}")
+
+
 def test_memory_does_not_grow_with_length(tmp_path):
     def peak(minutes):
         path = write_wav(tmp_path / f"{minutes}.wav", np.tile(tone(60), minutes))

@@ -23,6 +23,10 @@ from earmark.jobs import embedded_ray
 earmark = Earmark(sys.argv[1])
 assert earmark.{verb}(sys.argv[2]).ingested == {{"ok": 1}}
 """
+# Ray listens on the address by which it would reach 8.8.8.8. In a namespace of its own, give it one that leads nowhere.
+WITH_AN_ADDRESS = """
+ip link set lo up && ip address add 192.0.2.1/32 dev lo && ip route add 8.8.8.8/32 dev lo src 192.0.2.1 && exec "$@"
+"""
 UNPROTECTED = """
 embedded_ray._loopback_only = lambda: patch.dict("os.environ", RAY_AUTH_TOKEN=embedded_ray._TOKEN)
 embedded_ray._prevent_metadata_requests = lambda home: None
@@ -32,7 +36,7 @@ pytestmark = [
     pytest.mark.skipif(
         [name for _, name in socket.if_nameindex()] != ["lo"], reason="runs only where loopback is the only network"
     ),
-    pytest.mark.skipif(not shutil.which("strace"), reason="needs strace"),
+    pytest.mark.skipif(os.geteuid() or not shutil.which("strace"), reason="needs root and strace"),
 ]
 
 
@@ -59,7 +63,12 @@ def traced(folder, verb, change=""):
         folder / "home",
         write_wav(folder / "a.wav", sound("siren")),
     ]
-    subprocess.run([*strace, *job], env=clean | {"HOME": str(folder / "user")}, check=True, timeout=150)
+    subprocess.run(
+        ["unshare", "--net", "sh", "-c", WITH_AN_ADDRESS, "sh", *strace, *job],
+        env=clean | {"HOME": str(folder / "user")},
+        check=True,
+        timeout=150,
+    )
 
     trace = (folder / "trace").read_text(errors="replace")
     contacts = re.findall(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', trace)

@@ -78,6 +78,36 @@ def test_reading_a_list_again_replaces_its_labels_and_no_others(home, tmp_path):
     assert stored_labels(home) == ["owl", "wolf"]
 
 
+def test_a_moved_seed_takes_over_from_the_old_one(home, tmp_path):
+    for number, name in enumerate(["dog_bark", "rain"]):
+        write_wav(tmp_path / "seed" / name / "a.wav", tone(1 + number))
+    Earmark(home).ingest(labeled=tmp_path / "seed")
+    copy = shutil.copytree(tmp_path / "seed", tmp_path / "seed2")
+    (copy / "dog_bark").rename(copy / "dog")
+    assert "labels remove --list" in Earmark(home).ingest(labeled=copy).notes[0]
+    shutil.rmtree(tmp_path / "seed")
+    Earmark(home).ingest(labeled=copy)
+    assert stored_labels(home) == ["dog", "rain"]
+
+
+def test_letter_case_makes_no_second_class_and_an_event_past_the_end_no_label(home, tmp_path):
+    write_wav(tmp_path / "seed" / "rain" / "a.wav", tone(1))
+    write_wav(tmp_path / "b.wav", tone(2))
+    write_wav(tmp_path / "c.wav", tone(3))
+    (tmp_path / "more.csv").write_text("path,label,event_start,event_end\nb.wav,RAIN,,\nc.wav,RAIN,1500,2500")
+    report = Earmark(home).ingest(labeled=[tmp_path / "seed", tmp_path / "more.csv"])
+    assert (stored_labels(home), Earmark(home).status().labeled) == (["rain", "rain"], 2)
+    assert "c.wav are not used" in report.notes[0]
+
+
+def test_a_missing_folder_stops_every_job_and_an_empty_one_is_noted(home, tmp_path):
+    for _ in range(2):
+        with pytest.raises(EarmarkError, match="does not exist"):
+            Earmark(home).run(tmp_path / "mount")
+    (tmp_path / "mount").mkdir()
+    assert "no audio or video" in Earmark(home).run(tmp_path / "mount").notes[0]
+
+
 def test_two_sources_under_one_id_are_refused_before_anything_is_stored(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.csv").write_text(f"id,path\nx,{name}.wav")

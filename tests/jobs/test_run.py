@@ -7,7 +7,7 @@ import pytest
 
 from earmark import Earmark, EarmarkError
 from earmark.demo import SOUNDS, write_wav
-from earmark.jobs import index
+from earmark.store import versions
 from tests.helpers import RATE, best, sound
 
 
@@ -60,7 +60,7 @@ def test_the_old_model_serves_until_the_new_one_is_whole(trained, sounds, monkey
     settings = trained.home / "earmark.toml"
     settings.write_text(settings.read_text() + "\n[training]\nseed = 1\n")
     with monkeypatch.context() as patch:
-        patch.setattr(index, "_go_live", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(versions, "decide", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             Earmark(trained.home).run()
     assert (trained.tag(sounds.new), trained.search(sounds.new / "siren.wav")) == before
@@ -76,13 +76,14 @@ def test_a_moved_home_works_without_its_sources(trained, tmp_path):
     assert best(*moved.tag(sound("beeps"), sample_rate=RATE)) == "beeps"
 
 
-def test_classes_that_cannot_be_learnt_are_named(home, tmp_path):
+def test_one_clip_of_one_class_is_learnt_and_what_is_weak_is_named(home, tmp_path):
     write_wav(tmp_path / "a.wav", sound("siren"))
     (tmp_path / "seed.csv").write_text("path,label\na.wav,siren")
     (tmp_path / "more.csv").write_text("path,label\ngone.wav,owl")
     report = Earmark(home).run(labeled=[tmp_path / "seed.csv", tmp_path / "more.csv"])
-    assert (report.indexed, report.recogniser) == (1, None)
-    assert [note.rpartition(": ")[2] for note in report.notes] == ["owl.", "siren."]
+    assert [note.rpartition(": ")[2] for note in report.notes[:3]] == ["owl.", "siren.", "siren."]
+    records = Earmark(home).tag(tmp_path / "a.wav", sound("knocks"), sample_rate=RATE)
+    assert [len(record.tags) for record in records] == [1, 0]
 
 
 def test_timed_and_overlapping_labels_of_a_single_recording_are_learnt(home, tmp_path):

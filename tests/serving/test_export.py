@@ -4,7 +4,7 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from earmark import UsageError
+from earmark import EarmarkError, UsageError
 from earmark.demo import write_wav
 from tests.helpers import sound
 
@@ -22,6 +22,14 @@ def test_every_format_holds_every_upload_and_text_stays_text(trained, tmp_path):
     with (tmp_path / "all.csv").open(encoding="utf-8") as file:
         rows = {row["id"]: row for row in csv.DictReader(file)}
     assert (len(rows), rows["'=1+1"]["tags"]) == (38, "siren")
+
+
+def test_a_label_list_is_not_overwritten(trained, sounds, tmp_path):
+    (tmp_path / "seed.csv").write_text(text := f"path,label\n{sounds.pool}/siren-0.wav,siren")
+    trained.ingest(labeled=tmp_path / "seed.csv")
+    with pytest.raises(EarmarkError, match="label lists"):
+        trained.export(tmp_path / "seed.csv")
+    assert (tmp_path / "seed.csv").read_text() == text
 
 
 def test_an_unknown_suffix_overwrites_nothing(trained):

@@ -3,6 +3,7 @@ import hashlib
 import numpy as np
 import pytest
 from pydub import AudioSegment
+from scipy.signal import lfilter
 
 from earmark import Earmark, UsageError
 from earmark.demo import SOUNDS, write_wav
@@ -28,6 +29,23 @@ def test_a_new_sound_gets_its_tag_and_topic(earmark, kind):
     assert [tag.label for tag in record.tags] == [kind]
     assert record.topics[0].topic == kind
     assert list(record.scores) == sorted(SOUNDS)
+
+
+def test_noise_gets_no_tag(earmark):
+    white = np.random.default_rng(0).normal(0, 0.1, 5 * RATE)
+    brown = lfilter([0.1], [1, -0.98], white)
+    assert [record.tags for record in earmark.tag(white, brown, sample_rate=RATE)] == [[], []]
+
+
+def test_a_two_second_event_in_an_hour_of_noise_gets_through_at_its_time(earmark):
+    audio = np.random.default_rng(0).standard_normal(3600 * RATE, np.float32) * 0.01
+    audio[3000 * RATE : 3002 * RATE] += sound("siren")
+    [event] = earmark.tag(audio, sample_rate=RATE)[0].events
+    assert (event.label, event.start_s, event.end_s) == (
+        "siren",
+        pytest.approx(3000, abs=1),
+        pytest.approx(3002, abs=1),
+    )
 
 
 def test_events_lie_where_they_are_in_the_original_after_a_crop_and_silence(earmark, tmp_path):

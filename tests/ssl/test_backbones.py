@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+import transformers
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
 
 from earmark import EarmarkError
@@ -26,6 +27,31 @@ def test_whisper_from_a_folder_gives_the_layers_that_transformers_does(tmp_path)
     with torch.no_grad():
         expected = model.encoder(mel, output_hidden_states=True).hidden_states[2][0].reshape(6, 16, -1).mean(1).numpy()
     np.testing.assert_allclose(extract(str(tmp_path), audio)[2], expected, atol=0.03 * np.abs(expected).max())
+
+
+def tiny_ast():
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    model = transformers.ASTForAudioClassification(transformers.ASTConfig(**sizes))
+    return model, transformers.ASTFeatureExtractor()
+
+
+def tiny_clap():
+    audio = {"patch_embeds_hidden_size": 8, "hidden_size": 64, "depths": [1] * 4, "num_attention_heads": [1] * 4}
+    text = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    model = transformers.ClapModel(transformers.ClapConfig(text_config=text, audio_config=audio))
+    return model, transformers.ClapFeatureExtractor(truncation="rand_trunc")
+
+
+@pytest.mark.parametrize("make", [tiny_ast, tiny_clap])
+@pytest.mark.parametrize("seconds", [1, 11.5])
+def test_ast_and_clap_load_their_saved_weights_and_tell_sounds_apart(tmp_path, make, seconds):
+    for part in make():
+        part.save_pretrained(tmp_path)
+    siren, engine = (sound(kind, seconds).astype(np.float32) for kind in ("siren", "engine"))
+    first = extract(str(tmp_path), siren)[0]
+    load_backbone.cache_clear()
+    np.testing.assert_array_equal(extract(str(tmp_path), siren)[0], first)  # weights left at random would differ
+    assert not np.array_equal(extract(str(tmp_path), engine)[0], first)
 
 
 def test_a_folder_without_safetensors_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 """The `earmark` command."""
 
+import argparse
 import os
 import sys
 from pathlib import Path
@@ -10,28 +11,36 @@ FAILED, WRONG_USAGE, SOME_FAILED = 1, 2, 3  # exit statuses
 
 
 def main(arguments: list[str] | None = None) -> None:
-    from earmark.cli.commands import app
+    # Importing a module adds its commands.
+    from earmark.cli import stages, queries, curation  # noqa: F401, I001
+    from earmark.cli.app import app
     from earmark.cli.terminal import complain
 
+    home, rest = _split_home(arguments)
     try:
-        app(arguments, prog_name="earmark")
+        app([*([f"--home={home}"] if home else []), *rest], prog_name="earmark")
     except (EarmarkError, OSError) as error:
         complain(str(error))
         sys.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED)
 
 
 def job(command: str) -> None:
-    """Runs one command as a script, where `--home` may stand anywhere among the arguments."""
-    import argparse
-
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--home", default=os.environ.get("EARMARK_HOME"))
-    known, rest = parser.parse_known_args()
+    """Runs one command as a script for `ray job submit`."""
+    home = _split_home(None)[0] or os.environ.get("EARMARK_HOME", "")
     # A submitted job starts in a folder of Ray's, where a relative home would be lost with the job.
-    if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and not Path(known.home or "").expanduser().is_absolute():
-        parser.error("a Ray job needs an absolute home: pass --home DIR, or set EARMARK_HOME on the cluster")
-    main([*(["--home", known.home] if known.home else []), command, *rest])
+    if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and not Path(home).expanduser().is_absolute():
+        print("Error: a Ray job needs an absolute home. Pass --home DIR, or set EARMARK_HOME.", file=sys.stderr)
+        sys.exit(WRONG_USAGE)
+    main([command, *sys.argv[1:]])
 
 
 def pseudo_label_job() -> None:
     job("pseudo-label")
+
+
+def _split_home(arguments: list[str] | None) -> tuple[str | None, list[str]]:
+    """`--home` may stand anywhere."""
+    parser = argparse.ArgumentParser("earmark", add_help=False, allow_abbrev=False)
+    parser.add_argument("--home")
+    known, rest = parser.parse_known_args(arguments)
+    return known.home, rest

@@ -6,13 +6,32 @@ from pathlib import Path
 from rich.table import Table
 
 from earmark.cli.terminal import console, plain, say
-from earmark.records import Evaluation, FailedUpload, Hit, Metrics, Record, Report, Status, VotedTopic
+from earmark.records import (
+    Evaluation,
+    FailedUpload,
+    Hit,
+    Metrics,
+    Record,
+    Report,
+    Rescored,
+    Status,
+    StoredLabel,
+    Version,
+    VotedTopic,
+)
 
 EVENTS_SHOWN = 6
+NARROWEST = 72  # columns; in fewer, each cell gets a line
 
 
 def _table(columns: Sequence[str], rows: Iterable[Sequence[str | list[str]]]) -> None:
     """A cell is a text, or a list of lines."""
+    if console().width < NARROWEST:
+        for row in rows:
+            for column, cell in zip(columns, row, strict=True):
+                say(f"{column}: {cell if isinstance(cell, str) else ', '.join(cell)}")
+            say()
+        return
     table = Table(box=None, pad_edge=False, header_style="bold")
     for column in columns:
         table.add_column(column, overflow="fold", no_wrap=column == "id")
@@ -40,6 +59,7 @@ def _tally(counts: dict[str, int]) -> str:
 
 
 def show_records(records: list[Record], with_ids: bool = False) -> None:
+    with_ids |= len({record.source for record in records}) < len(records)  # crops of one file
     columns = ("id", "source", "length", "tags", "events", "topics")
     _table(columns[not with_ids :], (_record_row(record)[not with_ids :] for record in records))
     for record in records:
@@ -75,8 +95,10 @@ def show_status(status: Status) -> None:
     say(f"Pseudo-labelled:  {status.pseudo_labeled:,}")
     say(f"Indexed:          {status.indexed:,}")
     say(f"Encoder:          {status.encoder or 'none'}")
-    say(f"Model:            {status.model or 'none'}")
+    say(f"Model:            {status.model or 'none'}{' (pinned)' if status.pinned else ''}")
     say(f"Classes:          {', '.join(status.classes) or 'none'}")
+    if status.stale:
+        say(f"Stale:            {status.stale:,} tagged by an earlier model; `earmark rescore` updates them")
     if status.failures:
         say(f"Failures:         {_tally(status.failures)}")
         _show_failures(status.latest_failures, status.uploads["failed"])
@@ -97,12 +119,12 @@ def show_report(report: Report) -> None:
         say(f"Ingested {_count(sum(report.ingested.values()), 'input')}: {_tally(report.ingested)}{unchanged}.")
         _show_failures(report.first_failures, report.ingested.get("failed", 0))
     lines = [
-        report.labels_changed and "Read the labels.",
+        report.labels_changed and "The labels have changed.",
         report.teacher and f"Trained {report.teacher}.",
         report.pool_heard and f"Pseudo-labelled {report.pseudo_labeled:,} of {_count(report.pool_heard, 'recording')}.",
         report.encoder and f"Made {report.encoder}.",
         report.indexed and f"Indexed {_count(report.indexed, 'recording')}.",
-        report.recogniser and f"Fitted {report.recogniser}, which is now live.",
+        report.recogniser and f"{report.recogniser} is now live.",
         report.tagged and f"Tagged {_count(report.tagged, 'recording')}.",
         report.did_work and f"Took {sum(report.seconds.values()):.0f} s.",
     ]
@@ -112,7 +134,53 @@ def show_report(report: Report) -> None:
         say(note, "yellow")
 
 
+def show_labels(labels: list[StoredLabel]) -> None:
+    def row(label: StoredLabel) -> list[str]:
+        when = "" if label.start_s is None or label.end_s is None else f"{_clock(label.start_s)}-{_clock(label.end_s)}"
+        return [
+            label.id,
+            ("" if label.present else "not ") + label.label,
+            when,
+            _short(label.source),
+            _short(label.origin),
+        ]
+
+    _table(("id", "label", "when", "source", "stated by"), map(row, labels))
+
+
+def show_rescored(result: Rescored) -> None:
+    verb, change = ("Would rescore", "would change") if result.dry_run else ("Rescored", "changed")
+    say(f"{verb} {_count(result.rescored, 'recording')} with {result.model}; the tags of {result.changed:,} {change}.")
+    if names := sorted(result.gained | result.lost):
+        _table(
+            ("class", "gained", "lost"), [(x, str(result.gained.get(x, 0)), str(result.lost.get(x, 0))) for x in names]
+        )
+    for note in result.notes:
+        say(note, "yellow")
+
+
+def show_versions(versions: list[Version]) -> None:
+    def share(value: float | None) -> str:
+        return "" if value is None else f"{value:.0%}"
+
+    def row(version: Version) -> list[str]:
+        state = "pinned" if version.pinned else "live" if version.live else "refused" * (version.action == "refused")
+        return [version.id, state, version.created_at[:16].replace("T", " "), version.encoder, version.reason]
+
+    _table(("id", "state", "made (UTC)", "encoder", "decision"), map(row, versions))
+    for version in (version for version in versions if version.live):
+        say()
+        say(f"{version.id}, on labelled recordings that it was not trained on", "bold")
+        rows = [
+            (name, f"{each.threshold:.2f}", str(each.recordings), share(each.precision), share(each.recall))
+            for name, each in version.classes.items()
+        ]
+        _table(("class", "threshold", "recordings", "precision", "recall"), rows)
+
+
 def next_step(status: Status) -> str:
+    if status.stale:
+        return f"`earmark rescore` updates the {_count(status.stale, 'upload')} that an earlier model tagged."
     if status.model:
         return (
             "`earmark tag FILE` tags, `earmark search FILE` finds similar uploads, `earmark export` gives all results."
@@ -123,13 +191,17 @@ def next_step(status: Status) -> str:
 
 
 def show_evaluation(evaluation: Evaluation) -> None:
-    def figures(metrics: Metrics) -> list[str]:
-        return [f"{100 * getattr(metrics, name):.1f}" for name in Metrics.__dataclass_fields__]
+    def figures(metrics: Metrics, alone: Metrics | None) -> list[str]:
+        cells = [f"{100 * getattr(metrics, name):.1f}" for name in Metrics.__dataclass_fields__]
+        return cells + ([f"{100 * alone.accuracy:.1f}"] if alone else [])
 
-    rows = [
-        [x.fold, str(x.labeled), str(x.pool), str(x.tested), *figures(x), f"{x.train_s:.0f} s"]
-        for x in evaluation.folds
-    ]
-    rows.append(["all", "", "", str(sum(fold.tested for fold in evaluation.folds)), *figures(evaluation), ""])
-    _table(("fold", "labels", "pool", "tested", "accuracy", "mAP@3", "mAP", "precision", "recall", "F1", "time"), rows)
+    alone = evaluation.labels_only
+    rows = [[x.fold, str(x.labeled), str(x.pool), str(x.tested), *figures(x, x.labels_only)] for x in evaluation.folds]
+    rows.append(["all", "", "", str(sum(fold.tested for fold in evaluation.folds)), *figures(evaluation, alone)])
+    columns = ["fold", "labels", "pool", "tested", "accuracy", "mAP@3", "mAP", "precision", "recall", "F1"]
+    _table(columns + ["labels only"] * bool(alone), rows)
     say("Figures are percentages. Precision, recall and F1 are of the tags, averaged over the classes.")
+    say(f"Accuracy is {100 * evaluation.accuracy:.1f}, with a deviation of {100 * evaluation.accuracy_sd:.1f}.")
+    if alone:
+        best = f"{100 * alone.accuracy:.1f} at best ({alone.method})"
+        say(f"Without the pool it is {best}, with a deviation of {100 * alone.accuracy_sd:.1f}.")

@@ -47,15 +47,18 @@ def progress_shown(bars: bool = True) -> Iterator[Progress]:
         yield _logged
         return
     from rich import progress
+    from rich.table import Column
 
     columns = [
         progress.SpinnerColumn(finished_text="✓"),
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
+        progress.TextColumn("{task.description}", markup=False, table_column=Column(ratio=3, no_wrap=True)),
+        progress.BarColumn(None, table_column=Column(ratio=2)),
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
     ]
-    shown = progress.Progress(*columns, console=console(True), transient=True, redirect_stdout=False, disable=not bars)
+    shown = progress.Progress(
+        *columns, console=console(True), transient=True, expand=True, redirect_stdout=False, disable=not bars
+    )
     with shown:
 
         def start(title: str, total: int) -> Advance:

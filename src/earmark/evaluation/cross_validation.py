@@ -1,71 +1,90 @@
-"""For each fold, runs the whole job in a scratch home and tags the test clips as `tag` does."""
+"""Cross-validates the whole job and, where labels are few, shows what the pool adds."""
 
-import time
-from dataclasses import asdict
+import statistics
+from collections import defaultdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from earmark.errors import EarmarkError, UsageError
+from earmark.errors import UsageError
 from earmark.evaluation.splits import Split, classes_of, fold_names, split, with_folds
+from earmark.evaluation.trials import Method, Trial, Trials
 from earmark.ingest.items import Item
-from earmark.ingest.sources import LabelledSource
 from earmark.jobs.cluster import Cluster
-from earmark.jobs.job import job_in
-from earmark.jobs.run import run
 from earmark.metrics import measure
 from earmark.progress import Progress
-from earmark.records import Evaluation, Fold, Metrics, Record
-from earmark.serving.tagging import Tagger
+from earmark.records import Evaluation, Fold, LabelsOnly, Metrics
 from earmark.settings import Settings
-from earmark.store.files import Files
-from earmark.store.home import Home
+
+FULL: Method = "with the pool"
+LABELS_ALONE: tuple[Method, ...] = ("student", "encoder zero")
 
 
-def cross_validate(
-    source: LabelledSource,
-    settings: Settings,
-    progress: Progress,
-    labels_per_class: int | None,
-    test_folds: list[str] | None,
-) -> Evaluation:
-    items = with_folds(source.items, settings.training.seed)
-    names = fold_names(items)
-    if unknown := set(test_folds or ()) - set(names):
-        raise UsageError(f"There is no fold {', '.join(sorted(unknown))}. The folds are {', '.join(names)}.")
-    classes = sorted({name for item in items for name in classes_of(item)})
-    folds: list[Fold] = []
-    tested: list[tuple[Item, Record]] = []
+@dataclass(frozen=True)
+class Protocol:
+    labels_per_class: int | None
+    test_folds: list[str]  # all, if empty
+    draws: int
+    seed: int
+    baselines: bool
+
+    def __post_init__(self) -> None:
+        if self.draws < 1 or self.seed < 0 or (self.labels_per_class is not None and self.labels_per_class < 1):
+            raise UsageError("The numbers of labels and of draws are at least 1, and the seed is at least 0.")
+        if self.draws > 1 and not self.labels_per_class:
+            raise UsageError("Draws are of the labels to keep, so they need a number of labels for each class.")
+
+
+def cross_validate(items: list[Item], protocol: Protocol, settings: Settings, progress: Progress) -> Evaluation:
+    splits = _splits(with_folds(items, protocol.seed), protocol)
+    methods = (FULL, *(LABELS_ALONE if protocol.labels_per_class and protocol.baselines else ()))
+    results: dict[Method, list[tuple[Split, Trial]]] = defaultdict(list)
     with TemporaryDirectory(prefix="earmark-evaluate-") as scratch, Cluster(settings) as cluster:
-        cache = Files.in_folder(Path(scratch, "cache"))
-        for number, name in enumerate(names):
-            if test_folds and name not in test_folds:
-                continue
-            parts = split(items, name, labels_per_class, np.random.default_rng([settings.training.seed, number]))
-            with TemporaryDirectory(dir=scratch) as folder:
-                home = Home(folder, settings, cache)
-                train_s = _train(home, cluster, parts, progress)
-                results = list(zip(parts.test, Tagger(home).tag(parts.test), strict=True))
-            sizes = {"labeled": len(parts.labelled), "pool": len(parts.pool), "tested": len(parts.test)}
-            folds.append(Fold(**asdict(_measure(results, classes)), fold=name, **sizes, train_s=train_s))
-            tested += results
-    return Evaluation(**asdict(_measure(tested, classes)), folds=folds)
+        trials = Trials(settings, cluster, Path(scratch), progress)
+        for _, parts in splits:
+            for method in methods:
+                results[method].append((parts, trials.get(parts, method)))
+        trials.forget()
+
+    classes = sorted({name for item in items for name in classes_of(item)})
+    pooled = {method: _measure(pairs, classes) for method, pairs in results.items()}
+    each = {method: [_measure([pair], classes) for pair in pairs] for method, pairs in results.items()}
+    spread = {method: round(statistics.pstdev(one.accuracy for one in own), 4) for method, own in each.items()}
+    rival = max(methods[1:], key=lambda method: pooled[method].accuracy, default=None)
+    folds = [
+        Fold(
+            **asdict(each[FULL][number]),
+            fold=parts.fold,
+            draw=draw + 1,
+            labeled=len(parts.labelled),
+            pool=len(parts.pool),
+            tested=len(parts.test),
+            train_s=results[FULL][number][1].train_s,
+            labels_only=each[rival][number] if rival else None,
+        )
+        for number, (draw, parts) in enumerate(splits)
+    ]
+    labels_only = LabelsOnly(**asdict(pooled[rival]), accuracy_sd=spread[rival], method=rival) if rival else None
+    return Evaluation(**asdict(pooled[FULL]), accuracy_sd=spread[FULL], labels_only=labels_only, folds=folds)
 
 
-def _train(home: Home, cluster: Cluster, parts: Split, progress: Progress) -> float:
-    start = time.monotonic()
-    with job_in(home, lambda title, total: progress(f"Fold {parts.fold}: {title}", total), cluster) as job:
-        run(job, parts.labelled + parts.pool, [LabelledSource("training folds", parts.labelled)])
-    if job.report.mostly_failed:
-        raise EarmarkError(f"Most of the clips could not be read. {job.report.first_failures[0].error.message}")
-    if not job.report.recogniser:
-        raise EarmarkError(f"Without fold {parts.fold} there is nothing to learn from. {' '.join(job.report.notes)}")
-    return round(time.monotonic() - start, 1)
+def _splits(items: list[Item], protocol: Protocol) -> list[tuple[int, Split]]:
+    """A fold's draws are the same whichever other folds are tested."""
+    names = fold_names(items)
+    if unknown := set(protocol.test_folds) - set(names):
+        raise UsageError(f"There is no fold {', '.join(sorted(unknown))}. The folds are {', '.join(names)}.")
+    return [
+        (draw, split(items, name, protocol.labels_per_class, np.random.default_rng([protocol.seed, number, draw])))
+        for number, name in enumerate(names)
+        if name in (protocol.test_folds or names)
+        for draw in range(protocol.draws)
+    ]
 
 
-def _measure(results: list[tuple[Item, Record]], classes: list[str]) -> Metrics:
-    truth = np.array([[name in classes_of(item) for name in classes] for item, _ in results])
-    scores = np.array([[record.scores.get(name, 0) for name in classes] for _, record in results])
-    tagged = np.array([[name in {tag.label for tag in record.tags} for name in classes] for _, record in results])
-    return measure(truth, scores, tagged)
+def _measure(pairs: list[tuple[Split, Trial]], classes: list[str]) -> Metrics:
+    truth = [[name in classes_of(item) for name in classes] for parts, _ in pairs for item in parts.test]
+    scores = [[row.get(name, 0) for name in classes] for _, trial in pairs for row in trial.scores]
+    tagged = [[name in row for name in classes] for _, trial in pairs for row in trial.tags]
+    return measure(np.array(truth), np.array(scores), np.array(tagged))

@@ -60,7 +60,7 @@ def _capture(files: Files, settings: Settings, item: Item, media: Path | ArrayAu
     if isinstance(media, Path) and _key(media, item.crop) != key:
         if name:
             files.remove(name)
-        raise InputError("changing", f"{media.name} changed while it was read. The next run tries it again.")
+        raise InputError("changing", f"{media} changed while it was read. The next run tries it again.")
     return Content(key, recording.status, recording.duration_s, recording.partial, recording.timeline, name)
 
 

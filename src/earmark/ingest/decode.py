@@ -43,7 +43,7 @@ class Decoder:
         try:
             yield from self._blocks()
         except (av.FFmpegError, ValueError, ArithmeticError) as error:
-            raise InputError("undecodable", f"{self.path.name} is damaged: {error}.") from error
+            raise InputError("undecodable", f"{self.path} is damaged: {error}.") from error
         except OSError as error:
             raise InputError("unreadable", f"{self.path} cannot be read: {error.strerror}.") from error
 
@@ -52,7 +52,9 @@ class Decoder:
             first = stack.enter_context(self._open())
             numbers = [number for number, stream in enumerate(first.streams.audio) if stream.codec_context]
             if first.streams.audio and not numbers:
-                raise InputError("undecodable", f"{self.path.name}: there is no decoder for its audio codec.")
+                raise InputError("undecodable", f"{self.path}: there is no decoder for its audio codec.")
+            if len(first.streams) == len(numbers) == 1 and not first.streams.audio[0].sample_rate:
+                raise InputError("undecodable", f"{self.path} is not audio or video, or is damaged (it has no rate).")
             containers = [first, *(stack.enter_context(self._open()) for _ in numbers[1:])]
             tracks = [self._track(container, number) for container, number in zip(containers, numbers, strict=False)]
             empty = True
@@ -60,20 +62,20 @@ class Decoder:
                 empty = False
                 yield block
         if self.partial and not self.has_audio:
-            raise InputError("undecodable", f"{self.path.name} is damaged: {self._fault}.")
+            raise InputError("undecodable", f"{self.path} is damaged: {self._fault}.")
         if empty and self.crop.start_s and numbers:
-            raise InputError("bad_crop", f"{self.path.name} ends before the crop's start ({self.crop.start_s:g} s).")
+            raise InputError("bad_crop", f"{self.path} ends before the crop's start ({self.crop.start_s:g} s).")
 
     @contextmanager
     def _open(self) -> Iterator[InputContainer]:
         with self.path.open("rb") as file:
             if not file.peek(1):
-                raise InputError("undecodable", f"{self.path.name} is empty (0 bytes).")
+                raise InputError("undecodable", f"{self.path} is empty (0 bytes).")
             options = {"protocol_whitelist": "none", "format_whitelist": FORMATS}
             try:
                 container = av.open(file, "r", container_options=options, metadata_errors="replace")
             except (av.FFmpegError, OSError) as error:
-                message = f"{self.path.name} is not audio or video, or is damaged ({error.strerror})."
+                message = f"{self.path} is not audio or video, or is damaged ({error.strerror})."
                 raise InputError("undecodable", message) from error
             with container:
                 yield container
@@ -99,7 +101,7 @@ class Decoder:
                 continue
             self.has_audio = True
             if position + len(piece) > to_samples(MAX_DURATION_S) and stop > to_samples(MAX_DURATION_S):
-                message = f"{self.path.name} runs past the limit of {MAX_DURATION_S // 3600} hours. Split or crop it."
+                message = f"{self.path} runs past the limit of {MAX_DURATION_S // 3600} hours. Split or crop it."
                 raise InputError("too_large", message)
             for start in range(done, min(position, stop), BLOCK_S * SAMPLE_RATE):
                 yield np.zeros(min(BLOCK_S * SAMPLE_RATE, min(position, stop) - start), np.int16)

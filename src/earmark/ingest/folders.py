@@ -27,8 +27,8 @@ def read_folder(folder: Path, with_labels: bool) -> list[Item]:
         return [Item.of(str(path)) for path in paths]
     if loose := [path for path in paths if path.parent == folder]:
         raise EarmarkError(
-            f"{loose[0]} is in no class's sub-folder. Put labelled clips in {folder}/CLASS/ "
-            f'(or {NO_CLASS}/), or give a list with the columns "path" and "label".'
+            f"{loose[0]} is in no class's sub-folder. Name the folder that holds a sub-folder for each class "
+            f'(and {NO_CLASS}/, if any), or give a list with the columns "path" and "label".'
         )
     return [Item.of(str(path), (label_named(printable(path.relative_to(folder).parts[0]).strip()),)) for path in paths]
 

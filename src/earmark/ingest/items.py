@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from earmark.ingest.arrays import ArrayAudio
-from earmark.store.labels import Label
+from earmark.store.labels import NO_CLASS, Label
 from earmark.times import WHOLE, Crop
-
-NO_CLASS = "none"
 
 
 def is_url(source: str) -> bool:

@@ -53,6 +53,8 @@ def _file(locator: str, folder: Path) -> str:
 
 def _labels(row: Row, crop: Crop) -> tuple[Label, ...]:
     names = [" ".join(name.split()) for name in row.cells.get("label", "").split("|") if name.strip()]
+    if re.search(r"[\x00-\x1f]", "".join(names)):
+        raise row.error(f"the label {'|'.join(names)!r} holds a control character.")
     labels = tuple(map(label_named, names))
     if len({label.present for label in labels}) > 1:
         raise row.error(f'"{NO_CLASS}" says that no class is present, so it cannot stand beside another label.')

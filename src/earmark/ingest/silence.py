@@ -19,27 +19,28 @@ def trim(blocks: Iterable[Pcm], settings: SilenceSettings, first: int = 0) -> It
     reach_ms = settings.min_silence_len + settings.keep_silence  # how far a millisecond's fate looks each way
     held = np.empty(0, np.int16)
     decided_ms = 0  # of `held`
+    gone_ms = 0  # before `held`
     loudest = 0.0
     groups = regroup(blocks, BLOCK)
     block = next(groups, None)
     while block is not None:
         held = np.concatenate([held, block])
         block = next(groups, None)
-        starts, powers, length_ms = _slice_powers(held, settings, is_end=block is None)
+        length_ms = round(1000 * ((gone_ms * MS + len(held)) / SAMPLE_RATE)) - gone_ms  # rounded as pydub does
+        starts, powers = _slice_powers(held, length_ms, settings, is_end=block is None)
         loudest = max(loudest, powers.max(initial=0))
         silent_starts = starts[powers < _silent_power(loudest, settings)]
         until_ms = length_ms if block is None else max(decided_ms, length_ms - reach_ms)
         for start_ms, end_ms in _kept_ranges(silent_starts, length_ms, settings):
             start_ms, end_ms = max(start_ms, decided_ms), min(end_ms, until_ms)
             if start_ms < end_ms and len(samples := held[start_ms * MS : end_ms * MS]):
-                yield Chunk(first + start_ms * MS, samples)
+                yield Chunk(first + (gone_ms + start_ms) * MS, samples)
         dropped_ms = max(0, until_ms - reach_ms) // settings.seek_step * settings.seek_step
-        held, first, decided_ms = held[dropped_ms * MS :], first + dropped_ms * MS, until_ms - dropped_ms
+        held, gone_ms, decided_ms = held[dropped_ms * MS :], gone_ms + dropped_ms, until_ms - dropped_ms
 
 
-def _slice_powers(samples: Pcm, settings: SilenceSettings, is_end: bool) -> tuple[NDArray, NDArray, int]:
-    """The start and the mean square of each slice that pydub would try, and the length in milliseconds."""
-    length_ms = round(1000 * (len(samples) / SAMPLE_RATE))
+def _slice_powers(samples: Pcm, length_ms: int, settings: SilenceSettings, is_end: bool) -> tuple[NDArray, NDArray]:
+    """The start and the mean square of each slice that pydub would try."""
     whole = np.pad(samples, (0, max(0, length_ms * MS - len(samples))))[: length_ms * MS].reshape(-1, MS)
     energy = np.concatenate([[0], np.einsum("ms,ms->m", whole, whole, dtype=np.int64).cumsum()])
     # Unlike pydub, a clip shorter than one slice is judged too: as a whole.
@@ -47,7 +48,7 @@ def _slice_powers(samples: Pcm, settings: SilenceSettings, is_end: bool) -> tupl
     starts = np.arange(0, length_ms - slice_ms + 1, settings.seek_step)
     if is_end:
         starts = np.append(starts, length_ms - slice_ms)
-    return starts, (energy[starts + slice_ms] - energy[starts]) / max(1, slice_ms * MS), length_ms
+    return starts, (energy[starts + slice_ms] - energy[starts]) / max(1, slice_ms * MS)
 
 
 def _silent_power(loudest: float, settings: SilenceSettings) -> float:

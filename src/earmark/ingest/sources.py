@@ -1,8 +1,9 @@
 """Turns what the user names (files, folders, URLs, lists, arrays) into items."""
 
+import io
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,6 +26,7 @@ class LabelledSource:
 
     origin: str
     items: list[Item]
+    is_holdout: bool = False  # its labels judge models, and train none
 
 
 def read_sources(sources: Iterable[Source | Iterable[Source]], sample_rate: int | None = None) -> list[Item]:
@@ -32,11 +34,19 @@ def read_sources(sources: Iterable[Source | Iterable[Source]], sample_rate: int 
     return [item for source in sources for item in _read_source(source, sample_rate)]
 
 
+def read_for_job(source: Source | Iterable[Source], sample_rate: int | None) -> list[Item]:
+    """A folder that is missing must stop a job every night, and not be recorded once as a failed file."""
+    is_path = isinstance(source, str | os.PathLike) and not is_url(name := os.fspath(source))
+    if is_path and name and not (path := Path(absolute(name))).suffix and not os.path.lexists(path):
+        raise EarmarkError(f"{path} does not exist.")
+    return _read_source(source, sample_rate)
+
+
 def _read_source(source: Source | Iterable[Source], sample_rate: int | None) -> list[Item]:
     if isinstance(source, np.ndarray | AudioSegment):
         audio = ArrayAudio.of(source, sample_rate)
         return [replace(Item.of(f"memory:{audio.digest[:16]}"), audio=audio)]
-    if isinstance(source, list | tuple | set | Iterator):
+    if isinstance(source, Iterable) and not isinstance(source, str | bytes | io.IOBase):
         return read_sources(source, sample_rate)
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
         raise UsageError(f"A source is a path, a URL, a NumPy array or an AudioSegment; got {source!r:.60}.")
@@ -58,7 +68,11 @@ def read_labelled(source: str | os.PathLike[str]) -> LabelledSource:
     if not any(item.labels for item in items):
         fix = "Put clips in a sub-folder for each class." if path.is_dir() else 'It needs a filled "label" column.'
         raise EarmarkError(f"{path} holds no labelled clips. {fix}")
-    return LabelledSource(printable(str(path.resolve())), merge(_one_spelling(items)))
+    return LabelledSource(origin_of(path), merge(_one_spelling(items)))
+
+
+def origin_of(source: str | os.PathLike[str]) -> str:
+    return printable(str(Path(absolute(os.fspath(source))).resolve()))
 
 
 def merge(items: Iterable[Item]) -> list[Item]:

@@ -84,7 +84,9 @@ def _json_rows(path: Path) -> Iterator[Row]:
         try:
             values = json.loads(line)
         except json.JSONDecodeError as error:
-            raise EarmarkError(f"{place}: not JSON ({error.msg}). Each line is one object.") from error
+            raise EarmarkError(
+                f"{place}: not JSON ({error.msg}). Each line is one whole object, with no list around them."
+            ) from error
         if not isinstance(values, dict):
             raise EarmarkError(f'{place}: each line is one object, such as {{"path": "a.wav"}}.')
         yield _row(place, values)

@@ -15,7 +15,7 @@ def cached_frames(job: Job, backbones: tuple[str, ...], excerpts: list[Excerpt])
     frames = FrameCache(job.home.files, job.home.cache, backbones)
     if missing := frames.missing(excerpts):
         fetch(backbones)  # once, and not by every worker at the same time
-        advance = job.progress("Listening with the backbones", len(missing))
+        advance = job.progress("Computing frames", len(missing))
         batches = batched(missing, lambda excerpt: excerpt.cost_s, BATCH_S, BATCH_EXCERPTS)
         for batch, _ in job.cluster.map(frames.fill, batches, wants_gpu=True):
             advance(len(batch))

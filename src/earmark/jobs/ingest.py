@@ -11,8 +11,9 @@ from earmark.ingest.items import Item, printable
 from earmark.ingest.sources import LabelledSource
 from earmark.jobs.cluster import batched
 from earmark.jobs.job import Job
+from earmark.jobs.lists import store_labels
 from earmark.records import FailedUpload, Failure
-from earmark.store import contents, labels, uploads
+from earmark.store import contents, uploads
 from earmark.store.contents import Content
 from earmark.store.uploads import Upload
 
@@ -40,8 +41,10 @@ def ingest(job: Job, items: list[Item], labelled: list[LabelledSource]) -> None:
                 _commit(job, results, stamps, known)
                 advance(len(results))
         job.report.unchanged = len(items) - sum(job.report.ingested.values())
+        if still := sum(bool(known[item.id].error) for item in items if item.id not in due):
+            job.note(f"Inputs that failed earlier and have not changed: {still:,}. `earmark status` shows why.")
         for source in labelled:
-            _store_labels(job, source)
+            store_labels(job, source)
 
 
 def _stamp(job: Job, item: Item) -> str | None:
@@ -132,12 +135,3 @@ def _update_descriptions(job: Job, pairs: list[tuple[Item, Upload]]) -> None:
     if changed := [upload for item, stored in pairs if (upload := _described(item, stored, stored)) != stored]:
         with job.home.writing() as db:
             uploads.put(db, changed)
-
-
-def _store_labels(job: Job, source: LabelledSource) -> None:
-    covers = {label.name for item in source.items for label in item.labels if label.name}
-    with job.home.writing() as db:
-        stored = uploads.by_ids(db, (item.id for item in source.items))
-        owners = [(stored[item.id].content_id, item) for item in source.items if item.id in stored]
-        stated = [(content_id, label) for content_id, item in owners if content_id for label in item.labels]
-        job.report.labels_changed |= labels.replace_list(db, source.origin, stated, covers)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from earmark.jobs.cluster import Cluster
 from earmark.progress import Progress
@@ -17,6 +17,7 @@ class Job:
     cluster: Cluster
     progress: Progress
     report: Report
+    embedded: set[int] = field(default_factory=set)  # contents, by any encoder
 
     @contextmanager
     def timed(self, stage: str) -> Iterator[None]:

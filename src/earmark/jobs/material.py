@@ -58,7 +58,8 @@ def is_teacher_due(job: Job, material: Material, teacher: Model | None) -> bool:
     if teacher is None or teacher.facts["recipe"] != recipe(job):
         return True
     if teacher.facts["labels_digest"] != material.labels.digest:
-        before = models.taught(job.home.files, teacher)
+        with job.home.reading() as db:
+            before = models.taught(db, job.home.files, teacher)
         now = {content_id: set(names) for content_id, names in material.present.items()}
         changed = sum(before.get(content_id) != now.get(content_id) for content_id in before | now)
         if changed >= job.home.settings.training.retrain_growth * len(before):

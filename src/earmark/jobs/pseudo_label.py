@@ -18,8 +18,8 @@ from earmark.ssl.holdout import held_out_groups
 from earmark.ssl.pseudo_labelling import pseudo_label as label_recordings
 from earmark.ssl.student import export
 from earmark.ssl.student_training import Lessons, train_student
-from earmark.ssl.teacher import Teacher, embeddings
-from earmark.store import contents, models, outputs, pseudo_labels, uploads
+from earmark.ssl.teacher import Teacher, by_tile
+from earmark.store import contents, labels, models, outputs, pseudo_labels, uploads
 from earmark.store.models import Model
 
 
@@ -45,14 +45,15 @@ def retrain_student(job: Job, material: Material, teacher: Model) -> None:
         chosen, targets, heard = _examples(job, material, teacher)
         frames = cached_frames(job, tuple(teacher.facts["shape"]["backbones"]), chosen)
         network = Teacher.load(home.files, teacher)
-        general = embeddings([network.reduce(frames.read(excerpt)).mean(0, keepdim=True) for excerpt in chosen])
+        general = [by_tile(network.reduce(frames.read(excerpt)), excerpt.count) for excerpt in chosen]
         lessons = Lessons(list(excerpts.read_audio(home.files, chosen)), targets, general)
         student = train_student(lessons, settings, job.progress("Training the student", settings.student.steps))
 
         facts = {"trunk": settings.trunk, "pool": heard}
         encoder = models.write(home.files, "encoder", {ONNX_PART: export(student)}, facts, teacher.id)
         with home.writing() as db:
-            models.add(db, encoder, "next_encoder", (excerpt.content.id for excerpt in chosen))
+            models.add(db, encoder, (excerpt.content.id for excerpt in chosen))
+            models.assign(db, "next_encoder", encoder.id)
     job.report.encoder = encoder.id
 
 
@@ -62,11 +63,15 @@ def _examples(job: Job, material: Material, teacher: Model) -> tuple[list[Excerp
     with job.home.reading() as db:
         guesses = pseudo_labels.load(db, job.home.files, teacher.id)
         pool = contents.by_ids(db, {guess.content_id for guess in guesses})
-        groups = uploads.groups(db, [*pool, *material.present])
+        groups = uploads.groups(db, [*pool, *material.present, *material.labels.pinned])
+        new_name = labels.new_names(db)
     held = held_out_groups(material.present, groups, {content.id: content.key for content in material.labelled})
+    held |= {groups[content_id] for content_id in material.labels.pinned}
 
     labelled = [content for content in material.labelled if groups[content.id] not in held]
-    chosen, targets = excerpts.from_labels(labelled, material.labels, classes, training.labelled_hours * 3600)
+    chosen, targets = excerpts.from_labels(
+        labelled, material.labels, [new_name.get(name, name) for name in classes], training.labelled_hours * 3600
+    )
     rows = list(targets)
     budget_s = training.pool_hours * 3600
     for guess in sorted(guesses, key=lambda guess: (pool[guess.content_id].key, guess.first_sample)):

@@ -15,7 +15,9 @@ def run(job: Job, items: list[Item], labelled: list[LabelledSource]) -> None:
     """Every stage. The teacher is slow, so it hears the pool only for a student that is yet to be trained."""
     ingest(job, items, labelled)
     material = gather(job)
-    if material.classes:
+    with job.home.reading() as db:
+        is_pinned = models.in_role(db, "pinned") is not None
+    if material.classes and not is_pinned:
         _teach(job, material, _teacher(job, material), hear_new=False)
     index(job, material)
 

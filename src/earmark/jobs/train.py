@@ -32,6 +32,7 @@ def train(job: Job, material: Material) -> Model:
         facts |= {"recipe": recipe(job), "labels_digest": material.labels.digest, "pool": pool_size}
         teacher = models.write(home.files, "teacher", parts, facts, parent_id=None)
         with home.writing() as db:
-            models.add(db, teacher, "teacher", (excerpt.content.id for excerpt in labelled + pool))
+            models.add(db, teacher, (excerpt.content.id for excerpt in labelled + pool))
+            models.assign(db, "teacher", teacher.id)
     job.report.teacher = teacher.id
     return teacher

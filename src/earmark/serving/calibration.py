@@ -1,54 +1,90 @@
-"""Turns margins into probabilities, using labelled recordings that neither the encoder nor the SVM has seen."""
+"""Probabilities and thresholds, from labelled recordings that neither the encoder nor the SVM has seen."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from earmark.records import ClassFigures
 from earmark.serving.examples import Example
-from earmark.serving.recogniser import Calibration, best_run
+from earmark.serving.recogniser import Calibration, upload_margins
 from earmark.serving.svm_fitting import fit_svm
 
 FOLDS = 3
-THRESHOLD = 0.5
-VERIFIED_FROM = 5  # unseen recordings of a class
 # What is believed before any evidence, and how firmly. With few recordings, classes stay near the shared sigmoid.
 PRIOR_SLOPE, SLOPE_DEVIATION = 4.0, 2.0
 SHARED_OFFSET_DEVIATION = 1.0
 OWN_OFFSET_DEVIATION = 0.3
+IMAGINED_TAGS = 2  # at the threshold's own probability; they keep a class with little evidence near the target
+# Labelled clips say nothing of sounds of no class, which lie just inside an SVM's boundary more often than true ones.
+GIVEN_UP = 0.2  # the share of true recordings that may be lost to keep those out
+HIGHEST_FLOOR = 2.2  # of margin, for each unit by which the target precision exceeds a half
+FLOOR_EVIDENCE = 8  # true recordings; with so many, half of the floor is applied
 
 
-def calibrate(examples: list[Example], classes: list[str]) -> tuple[Calibration, dict[str, Any]]:
-    """The calibration, and facts on the evidence for it."""
-    margins, truth = _cross_fitted(examples, len(classes))
-    slope, offsets = _fit_sigmoid(margins, truth)
-    unseen = dict(zip(classes, (truth == 1).sum(axis=0).tolist(), strict=True))
-    facts = {"unseen_recordings": unseen, "unverified": [name for name in classes if unseen[name] < VERIFIED_FROM]}
-    arrays = np.broadcast_arrays(slope, offsets, THRESHOLD)
-    return Calibration(*(array.astype(np.float32) for array in arrays)), facts
+@dataclass(frozen=True)
+class HeldOut:
+    """Each unseen recording's margins from an SVM that was fitted without its group. Arrays are (recording, class)."""
+
+    content_ids: list[int]
+    margins: NDArray
+    truth: NDArray  # NaN where unknown
+
+    def tagged(self, calibration: Calibration) -> NDArray[np.bool_]:
+        return calibration.logits(self.margins) >= calibration.thresholds
 
 
-def _cross_fitted(examples: list[Example], classes: int) -> tuple[NDArray, NDArray]:
-    """Each unseen recording's margins from an SVM fitted without its group, and its truth: (recording, class)."""
+def cross_fit(examples: list[Example], classes: int) -> HeldOut:
     unseen = [example for example in examples if example.is_unseen]
     by_class = sorted(unseen, key=lambda example: (_truth(example) == 1).tobytes())
     fold_of = {group: number % FOLDS for number, group in enumerate(dict.fromkeys(each.group for each in by_class))}
-    margins, truth = [], []
+    ids, margins, truth = [], [], []
     for fold in sorted(set(fold_of.values())):
-        if not (rest := [example for example in examples if fold_of.get(example.group) != fold]):
-            continue
-        svm = fit_svm(rest)
+        svm = fit_svm([example for example in examples if fold_of.get(example.group) != fold])
         for example in unseen:
             if fold_of[example.group] == fold:
-                margins.append(best_run(svm.margins(example.windows)))
+                ids.append(example.content_id)
+                margins.append(upload_margins(svm.margins(example.windows)))
                 truth.append(np.where(svm.weights.any(axis=0), _truth(example), np.nan))
-    return np.reshape(margins, (-1, classes)), np.reshape(truth, (-1, classes))
+    return HeldOut(ids, np.reshape(margins, (-1, classes)), np.reshape(truth, (-1, classes)))
+
+
+def calibrate(held: HeldOut, target_precision: float) -> Calibration:
+    slope, offsets = _fit_sigmoid(held.margins, held.truth)
+    logits = slope * held.margins + offsets
+    thresholds = [_precise_enough(*columns, target_precision) for columns in zip(logits.T, held.truth.T, strict=True)]
+    if len(true := held.margins[held.truth == 1]) and (highest := HIGHEST_FLOOR * (target_precision - 0.5)) > 0:
+        floor = min(highest, np.quantile(true, GIVEN_UP) * len(true) / (len(true) + FLOOR_EVIDENCE))
+        thresholds = np.maximum(thresholds, slope * floor + offsets).tolist()
+    return Calibration(*(array.astype(np.float32) for array in np.broadcast_arrays(slope, offsets, thresholds)))
+
+
+def figures(held: HeldOut, calibration: Calibration) -> list[ClassFigures]:
+    tagged, true = held.tagged(calibration) & ~np.isnan(held.truth), held.truth == 1
+    counts = (each.sum(axis=0).tolist() for each in (tagged & true, tagged, true))
+    return [
+        ClassFigures(
+            round(threshold, 4),
+            real,
+            round(hits / given, 4) if given else None,
+            round(hits / real, 4) if real else None,
+        )
+        for threshold, hits, given, real in zip(expit(calibration.thresholds).tolist(), *counts, strict=True)
+    ]
 
 
 def _truth(example: Example) -> NDArray:
     return np.fmax.reduce(example.targets, axis=0)
+
+
+def _precise_enough(logits: NDArray, truth: NDArray, target: float) -> float:
+    """The lowest threshold whose tags reach the target precision. A tag is never less likely than not, unless asked."""
+    candidates = np.linspace(min(0.5, target), target, 50)
+    above = (expit(logits)[:, None] >= candidates) & ~np.isnan(truth)[:, None]
+    precisions = ((truth == 1) @ above.astype(int) + IMAGINED_TAGS * candidates) / (above.sum(axis=0) + IMAGINED_TAGS)
+    return float(logit(candidates[precisions >= target].min(initial=target)))
 
 
 def _fit_sigmoid(margins: NDArray, truth: NDArray) -> tuple[float, NDArray]:
@@ -59,13 +95,11 @@ def _fit_sigmoid(margins: NDArray, truth: NDArray) -> tuple[float, NDArray]:
 
     def cost(values: NDArray) -> tuple[float, NDArray]:
         logits = values[0] * margins + values[1] + values[2:]
+        loss = ((np.logaddexp(0, logits) - present * logits) * known).sum()
         errors = (expit(logits) - present) * known
-        loss = ((np.logaddexp(0, logits) - present * logits) * known).sum() + (
-            ((values - prior) / deviations) ** 2
-        ).sum() / 2
-        return loss, np.array([(errors * margins).sum(), errors.sum(), *errors.sum(axis=0)]) + (
-            values - prior
-        ) / deviations**2
+        gradient = np.array([(errors * margins).sum(), errors.sum(), *errors.sum(axis=0)])
+        surprise = (values - prior) / deviations
+        return loss + surprise @ surprise / 2, gradient + surprise / deviations
 
     best = minimize(cost, prior, jac=True, bounds=[(0.5, None)] + [(None, None)] * (len(prior) - 1)).x
     return best[0], best[1] + best[2:]

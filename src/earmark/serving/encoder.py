@@ -14,7 +14,6 @@ from earmark.times import Timeline
 
 ONNX_PART = "encoder.onnx"
 BATCH = 8  # tiles; more would leave the processor's cache
-NEIGHBOUR_WEIGHT = 0.75  # of the tile on either side, within a window
 
 
 class Encoder:
@@ -50,9 +49,13 @@ def load_encoder(files: Files, model: Model) -> Encoder:
 
 
 def pool_windows(tiles: Floats, timeline: Timeline) -> Floats:
-    """A unit vector for each tile, heard with its neighbours in the same stretch: (window, dimension)."""
-    spans = tile_spans(timeline)
-    weights = np.float32(NEIGHBOUR_WEIGHT) * (spans[1:, :1] == spans[:-1, 1:])
+    """A unit vector for each tile, heard with its neighbours in the same stretch: (window, dimension).
+
+    A neighbour counts as much as it is alike, so a lasting sound is steadied and a short one is not diluted.
+    """
+    spans, directions = tile_spans(timeline), unit(tiles)
+    cosines = (directions[1:] * directions[:-1]).sum(axis=1, keepdims=True)
+    weights = cosines.clip(0) * (spans[1:, :1] == spans[:-1, 1:])
     windows = tiles.copy()
     windows[1:] += weights * tiles[:-1]
     windows[:-1] += weights * tiles[1:]

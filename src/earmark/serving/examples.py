@@ -6,15 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark.ingest.samples import Floats
-from earmark.serving.frontend import tile_spans
+from earmark.ingest.samples import Chunk, Floats
+from earmark.serving.encoder import Encoder, unit
+from earmark.serving.frontend import TILE, tile_spans
 from earmark.serving.index import Index, vector_ids
+from earmark.serving.synthetic import foreign_sound
 from earmark.store.contents import Content
-from earmark.store.labels import LabelSet
+from earmark.store.labels import NO_CLASS, LabelSet
 from earmark.store.pseudo_labels import PseudoLabel
 from earmark.times import Span
 
 MOST_WINDOWS = 120  # of one recording
+FOREIGN_SOUNDS = 400
 PSEUDO_ABSENT = 0.2  # the teacher's score below which a class counts as absent
 PSEUDO_WEIGHT = 0.5
 
@@ -23,9 +26,10 @@ PSEUDO_WEIGHT = 0.5
 class Example:
     windows: Floats  # (window, dimension)
     targets: NDArray[np.float32]  # (window, class): 1 present, 0 absent, NaN unknown
+    content_id: int
     group: str
     weight: float = 1.0
-    is_label: bool = True  # not a model's guess
+    is_timed: bool = False  # its labels say where, and not only whether
     is_unseen: bool = False  # by the encoder in its training
 
 
@@ -34,7 +38,7 @@ def window_targets(content: Content, labels: LabelSet, classes: list[str]) -> ND
 
 
 def learnable_classes(labelled: list[Content], labels: LabelSet, named: set[str]) -> tuple[list[str], list[str]]:
-    """The classes known to be present somewhere and absent somewhere, and what to tell the user of the others."""
+    """The classes that are heard in some labelled recording, and what to tell the user of the weak ones."""
     present: Counter[str] = Counter()
     absent: set[str] = set()
     names = np.array(labels.classes, object)
@@ -43,36 +47,40 @@ def learnable_classes(labelled: list[Content], labels: LabelSet, named: set[str]
         present.update(names[(targets == 1).any(axis=0)])
         absent.update(names[(targets == 0).any(axis=0)])
     problems = {
-        "Not learnt, as none of its labelled clips has sound that could be read": named - set(present),
-        'Not learnt, as no clip is known to lack it; list it with another class or with clips labelled "none"': (
-            set(present) - absent
-        ),
-        "Learnt from fewer than three clips, so label more": {name for name in absent if 0 < present[name] < 3},
+        "Not learnt, as no clip with sound has the label": named - set(present),
+        f'No clip is known to lack these, so false alarms are unchecked; label some "{NO_CLASS}"': set(present)
+        - absent,
+        "Learnt from fewer than three clips, so label more": {name for name in present if present[name] < 3},
     }
-    notes = [f"{problem}: {', '.join(sorted(which))}." for problem, which in problems.items() if which]
-    return sorted(absent & set(present)), notes
+    return sorted(present), [f"{problem}: {', '.join(sorted(which))}." for problem, which in problems.items() if which]
 
 
-def from_labels(
-    index: Index, content: Content, labels: LabelSet, classes: list[str], group: str, unseen: bool
-) -> Example:
+def from_labels(index: Index, content: Content, labels: LabelSet, classes: list[str], group: str) -> Example:
     targets = window_targets(content, labels, classes)
     is_positive = (targets == 1).any(axis=1)
     rows = np.union1d(_spread(np.flatnonzero(is_positive)), _spread(np.flatnonzero(~is_positive)))
-    return Example(index.fetch(vector_ids(content.id, len(targets))[rows]), targets[rows], group, is_unseen=unseen)
+    windows = index.fetch(vector_ids(content.id, len(targets))[rows])
+    return Example(windows, targets[rows], content.id, group, is_timed=labels.is_timed(content.id))
 
 
 def from_guess(
-    index: Index, content: Content, guess: PseudoLabel, classes: list[str], trusted: set[str], group: str
+    index: Index, content: Content, guess: PseudoLabel, classes: list[str], trusted: dict[str, str], group: str
 ) -> Example:
+    """`trusted` gives today's name for each of the teacher's classes whose guesses still hold."""
     spans = tile_spans(content.timeline)
     rows = np.flatnonzero((spans[:, 1] > guess.start_s) & (spans[:, 0] < guess.end_s))
-    known = {name: 0.0 for name in trusted if guess.scores[name] < PSEUDO_ABSENT} | dict.fromkeys(
-        trusted & set(guess.labels), 1.0
-    )
+    known = {new: 0.0 for old, new in trusted.items() if guess.scores[old] < PSEUDO_ABSENT}
+    known |= {new: 1.0 for old, new in trusted.items() if old in guess.labels}
     targets = np.tile(np.array([known.get(name, np.nan) for name in classes], np.float32), (len(rows), 1))
-    windows = index.fetch(vector_ids(content.id, len(spans))[rows])
-    return Example(windows, targets, group, PSEUDO_WEIGHT, is_label=False)
+    return Example(index.fetch(vector_ids(content.id, len(spans))[rows]), targets, content.id, group, PSEUDO_WEIGHT)
+
+
+def foreign(encoder: Encoder, classes: int) -> list[Example]:
+    """Generated sounds of no class. They are not the ones that the student was trained on."""
+    rng = np.random.default_rng([1, 1])
+    sounds = (foreign_sound(2 * TILE, rng) for _ in range(FOREIGN_SOUNDS))
+    tiles = encoder.embed_tiles(Chunk(0, sound) for sound in sounds).reshape(FOREIGN_SOUNDS, 2, -1)
+    return [Example(window[None], np.zeros((1, classes), np.float32), 0, "generated") for window in unit(tiles.sum(1))]
 
 
 def _spread(rows: NDArray) -> NDArray:

@@ -10,10 +10,12 @@ from typing import Any, BinaryIO, Literal
 
 import pyarrow as pa
 
-from earmark.errors import UsageError
+from earmark.errors import EarmarkError, UsageError
+from earmark.ingest.sources import origin_of
 from earmark.progress import Progress
 from earmark.serving.archive import Archive
-from earmark.store import uploads
+from earmark.store import labels, uploads
+from earmark.store.files import Files
 from earmark.store.home import Home
 from earmark.store.scores import HEARD_COLUMNS
 
@@ -34,10 +36,17 @@ SCHEMA = pa.schema(
 )
 
 
-def format_of(path: Path) -> Format:
-    if path.suffix.lower() not in FORMATS:
+def export_to_file(home: Home, path: Path, kind: Format | None, progress: Progress) -> int:
+    """An earlier file of that name stays until the new one is whole."""
+    if not (kind := kind or FORMATS.get(path.suffix.lower())):
         raise UsageError(f"{path.name} does not end in .jsonl, .csv or .parquet. Rename it, or give the format.")
-    return FORMATS[path.suffix.lower()]
+    if path.exists() and not path.is_file():
+        raise EarmarkError(f"{path} is not a regular file. Name a file such as results.{kind}.")
+    with home.reading() as db:
+        if origin_of(path) in labels.lists(db):
+            raise EarmarkError(f"{path} is one of this home's label lists. Export under another name.")
+    with Files.in_folder(path.parent).create(path.name) as file:
+        return export(home, file, kind, progress)
 
 
 def export(home: Home, file: BinaryIO, kind: Format, progress: Progress) -> int:

@@ -47,5 +47,5 @@ def search_by_id(home: Home, upload_id: str, k: int) -> list[Hit]:
 
 
 def _check(k: int) -> None:
-    if not 1 <= k <= MAX_RESULTS:
-        raise UsageError(f"A search gives 1 to {MAX_RESULTS:,} results; got {k}.")
+    if not isinstance(k, int) or not 1 <= k <= MAX_RESULTS:
+        raise UsageError(f"A search gives 1 to {MAX_RESULTS:,} results; got {k!r}.")

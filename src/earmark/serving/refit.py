@@ -1,52 +1,86 @@
 """Fits a recogniser to today's labels, from the vectors in an encoder's index."""
 
 from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from itertools import compress
 
 from sqlalchemy import Connection
 
 from earmark.serving import examples
-from earmark.serving.calibration import calibrate
+from earmark.serving.calibration import calibrate, cross_fit, figures
+from earmark.serving.encoder import load_encoder
+from earmark.serving.examples import Example
 from earmark.serving.index import SOUND, Index
 from earmark.serving.recogniser import saved
 from earmark.serving.svm_fitting import fit_svm
 from earmark.store import contents, models, pseudo_labels, uploads
 from earmark.store.contents import Content
 from earmark.store.files import Files
-from earmark.store.labels import LabelSet
+from earmark.store.labels import LabelSet, new_names
 from earmark.store.models import Model
 
-CORRECTED_SHARE = 0.1  # of a class's labels; past it, the teacher's guesses for that class are out of date
+CORRECTED_SHARE = 0.25  # of a class's labels; past it, the teacher's guesses for that class are out of date
 MOST_GUESSES = 5000
+VERIFIED_FROM = 5  # unseen recordings of a class
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A recogniser whose files are written but which is not yet committed."""
+
+    model: Model
+    trained_on: set[int]
+    cross_fitted_tags: dict[int, set[str]]  # of each labelled content that the encoder never heard
 
 
 def fit_recogniser(
-    db: Connection, files: Files, encoder: Model, labelled: list[Content], labels: LabelSet, classes: list[str]
-) -> Model:
-    """Writes its files. The caller commits it."""
+    db: Connection,
+    files: Files,
+    encoder: Model,
+    labelled: list[Content],
+    labels: LabelSet,
+    classes: list[str],
+    target_precision: float,
+) -> Fitted:
     index = Index.open(db, files, encoder.id, SOUND)
     seen = set(uploads.groups(db, models.training_contents(db, encoder.id)).values())
     groups = uploads.groups(db, labels.statements)
-    lessons = [
-        examples.from_labels(index, content, labels, classes, groups[content.id], groups[content.id] not in seen)
-        for content in labelled
-    ]
+    lessons = [examples.from_labels(index, content, labels, classes, groups[content.id]) for content in labelled]
+    lessons = [replace(lesson, is_unseen=lesson.group not in seen) for lesson in lessons]
     if encoder.parent_id:
         lessons += _guessed(db, files, index, models.by_id(db, encoder.parent_id), labels, classes)
-    calibration, evidence = calibrate(lessons, classes)
-    facts = {"classes": classes, "labels_digest": labels.digest, **evidence}
-    return models.write(files, "recogniser", saved(fit_svm(lessons), calibration), facts, encoder.id)
+    trained_on = {lesson.content_id for lesson in lessons}
+    lessons += examples.foreign(load_encoder(files, encoder), len(classes))
+
+    held = cross_fit(lessons, len(classes))
+    calibration = calibrate(held, target_precision)
+    by_class = dict(zip(classes, figures(held, calibration), strict=True))
+    facts = {
+        "classes": classes,
+        "labels_digest": labels.digest,
+        "target_precision": target_precision,
+        "figures": {name: asdict(each) for name, each in by_class.items()},
+        "unverified": [name for name, each in by_class.items() if each.recordings < VERIFIED_FROM],
+    }
+    model = models.write(files, "recogniser", saved(fit_svm(lessons), calibration), facts, encoder.id)
+    tags = [set(compress(classes, row)) for row in held.tagged(calibration)]
+    return Fitted(model, trained_on, dict(zip(held.content_ids, tags, strict=True)))
 
 
 def _guessed(
     db: Connection, files: Files, index: Index, teacher: Model, labels: LabelSet, classes: list[str]
-) -> list[examples.Example]:
-    before = {key: names for key, names in models.taught(files, teacher).items() if key in labels.statements}
+) -> list[Example]:
+    before = {key: names for key, names in models.taught(db, files, teacher).items() if key in labels.statements}
     sizes = Counter(name for names in before.values() for name in names)
     corrected = Counter(name for key, names in before.items() for name in names ^ set(labels.present(key)))
-    trusted = {name for name in teacher.facts["shape"]["classes"] if corrected[name] < CORRECTED_SHARE * sizes[name]}
-    guesses = [each for each in pseudo_labels.load(db, files, teacher.id) if each.content_id not in labels.statements]
-    pool = contents.by_ids(db, {guess.content_id for guess in guesses})
+    new_name = new_names(db)
+    trusted = {old: new_name.get(old, old) for old in teacher.facts["shape"]["classes"]}
+    trusted = {old: new for old, new in trusted.items() if corrected[new] < CORRECTED_SHARE * sizes[new]}
+
+    guesses = pseudo_labels.load(db, files, teacher.id)
+    pool = contents.by_ids(db, {guess.content_id for guess in guesses} - set(labels.statements) - labels.pinned)
     groups = uploads.groups(db, pool)
+    guesses = [guess for guess in guesses if guess.content_id in pool]
     guesses.sort(key=lambda guess: (pool[guess.content_id].key, guess.first_sample))
     return [
         examples.from_guess(index, pool[guess.content_id], guess, classes, trusted, groups[guess.content_id])

@@ -1,6 +1,8 @@
 """Frozen networks that turn audio into the frames that the teacher reads."""
 
 import json
+import math
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
@@ -10,10 +12,11 @@ import torch
 from safetensors import safe_open
 from torch import Tensor
 from torch.nn import functional
+from torchaudio.functional import resample
 
 from earmark.errors import EarmarkError
 from earmark.ingest.samples import Floats
-from earmark.serving.frontend import TILE, log_mel
+from earmark.serving.frontend import FRAME, HOP, TILE, log_mel, tile_count
 from earmark.settings import NO_BACKBONE
 from earmark.ssl.device import best_device, fast_precision
 from earmark.ssl.hub import WEIGHTS, model_folder
@@ -77,22 +80,67 @@ class WhisperBackbone:
         return [functional.adaptive_avg_pool1d(each[0].float().T, count).T for each in layers]
 
 
+class AstBackbone:
+    """The Audio Spectrogram Transformer. Its input has a fixed length, which the audio is looped to fill."""
+
+    def __init__(self, folder: Path) -> None:
+        from transformers import ASTFeatureExtractor, ASTModel
+
+        self._features = ASTFeatureExtractor.from_pretrained(folder)
+        self._device = best_device()
+        self._model = ASTModel.from_pretrained(folder, use_safetensors=True).eval().to(self._device)
+
+    def frames(self, audio: Floats) -> list[Tensor]:
+        filled = np.resize(audio, self._features.max_length * HOP + FRAME)
+        values = self._features(filled, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_values
+        with fast_precision(self._device):
+            tokens = self._model(values.to(self._device)).last_hidden_state[0].float()
+        bands, columns = self._model.embeddings.get_shape(self._model.config)
+        heard = tokens[2:].unflatten(0, (bands, columns)).mean(0)[: math.ceil(columns * len(audio) / len(filled))]
+        frames = functional.adaptive_avg_pool1d(heard.T, len(audio) // TILE * FRAMES_PER_TILE).T
+        return [frames, tokens[:2].mean(0).expand_as(frames)]
+
+
+class ClapBackbone:
+    """CLAP's audio tower, which gives one frame for a whole excerpt."""
+
+    def __init__(self, folder: Path) -> None:
+        from transformers import ClapFeatureExtractor, ClapModel
+
+        self._features = ClapFeatureExtractor.from_pretrained(folder)
+        self._device = best_device()
+        self._model = ClapModel.from_pretrained(folder, use_safetensors=True).audio_model.eval().to(self._device)
+
+    def frames(self, audio: Floats) -> list[Tensor]:
+        rate = self._features.sampling_rate
+        # Longer audio would be cropped at random.
+        resampled = resample(torch.from_numpy(audio), SAMPLE_RATE, rate)[: self._features.nb_max_samples]
+        inputs = self._features(resampled.numpy(), sampling_rate=rate, return_tensors="pt").to(self._device)
+        return [self._model(inputs.input_features, torch.zeros_like(inputs.is_longer)).pooler_output]
+
+
+_TRANSFORMERS: dict[str, Callable[[Path], Backbone]] = {
+    "whisper": WhisperBackbone,
+    "audio-spectrogram-transformer": AstBackbone,
+    "clap": ClapBackbone,
+}
+
+
 @lru_cache(maxsize=8)
 def load_backbone(name: str) -> Backbone:
     if name == NO_BACKBONE:
         return PlainFeatures()
     folder = model_folder(name)
     config = json.loads((folder / "config.json").read_text())
-    if config.get("model_type") == "whisper":
-        return WhisperBackbone(folder)
+    if config.get("model_type") in _TRANSFORMERS:
+        return _TRANSFORMERS[config["model_type"]](folder)
     if "architecture" in config:
         return ImageBackbone(name)
-    raise EarmarkError(f'The backbone "{name}" is neither a Whisper model nor a timm network.')
+    raise EarmarkError(f'The backbone "{name}" is not a Whisper, AST or CLAP model, nor a timm network.')
 
 
 def extract(name: str, audio: Floats) -> list[np.ndarray]:
     """A clip's frames, layer by layer. It is looped to a whole number of tiles."""
-    tiles = max(1, (len(audio) + TILE * 3 // 4) // TILE)
     with torch.inference_mode():
-        layers = load_backbone(name).frames(np.resize(audio, tiles * TILE))
+        layers = load_backbone(name).frames(np.resize(audio, tile_count(len(audio)) * TILE))
     return [np.ascontiguousarray(layer.clamp(-6e4, 6e4).half().cpu().numpy()) for layer in layers]

@@ -72,8 +72,7 @@ def from_labels(
     """Excerpts and their targets (excerpt, class). Past the budget, common classes and long clips give way first."""
     excerpts, rows, turns = [], [], []
     for content in sorted(labelled, key=lambda content: content.key):
-        is_timed = any(label.span for statement in labels.statements[content.id] for label in statement.labels)
-        own = cut(content, LONGEST_TIMED if is_timed else LONGEST)
+        own = cut(content, LONGEST_TIMED if labels.is_timed(content.id) else LONGEST)
         excerpts += own
         rows += [np.fmax.reduce(labels.targets(content.id, excerpt.spans, classes)) for excerpt in own]
         turns += np.random.default_rng(0).permutation(len(own)).tolist()

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from earmark.serving.frontend import TILE, log_mel
+from earmark.serving.synthetic import foreign_sound
 from earmark.ssl.fitting import seeded
 from earmark.ssl.projection import Projection
-from earmark.ssl.synthetic import random_sound
 from earmark.ssl.trunk import TILE_SHAPE, Trunk
 
 DIMENSIONS = 256
@@ -42,7 +42,7 @@ def encoder_zero(trunk: str) -> Student:
     """The untrained student. Its projection is fitted to generated sounds, so it depends on no upload."""
     with seeded(0) as rng:
         student = Student(trunk).eval()
-        student.fit_projection(np.stack([random_sound(TILE, rng) for _ in range(GENERATED_TILES)]))
+        student.fit_projection(np.stack([foreign_sound(TILE, rng) for _ in range(GENERATED_TILES)]))
     return student
 
 

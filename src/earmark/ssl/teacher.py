@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from earmark.ingest.samples import Floats
+from earmark.serving.frontend import tile_count
 from earmark.settings import NO_BACKBONE, Network
 from earmark.ssl.frames import Frames
 from earmark.ssl.networks.layers import pad_batch, pool_mean
@@ -90,6 +91,11 @@ class Teacher(nn.Module):
         teacher = cls(TeacherShape(**model.facts["shape"]))
         teacher.load_state_dict(safetensors.torch.load(model.read(files, WEIGHTS_PART)))
         return teacher.eval()
+
+
+def by_tile(clip: Tensor, samples: int) -> Floats:
+    """A reduced clip of so many samples, as (tile, channel)."""
+    return functional.adaptive_avg_pool1d(clip.T, tile_count(samples)).T.cpu().numpy()
 
 
 def embeddings(clips: list[Tensor]) -> Floats:

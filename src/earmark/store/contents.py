@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Connection, Exists, Select, delete, exists, insert, select
@@ -56,9 +57,12 @@ def unlabelled_sample(db: Connection, most: int, unheard_by: str | None = None) 
     return [_content(row) for row in db.execute(query.order_by(contents.c.key).limit(most))]
 
 
-def ids_without_output(db: Connection, model_ids: list[str]) -> list[int]:
-    """Audible contents of which none of those models has made anything."""
+def ids_without_output(db: Connection, model_ids: list[str], since: datetime | None = None) -> list[int]:
+    """Audible contents of which none of those models has made anything; with `since`, those of uploads as recent."""
     query = _audible().with_only_columns(contents.c.id).where(~_has_output(model_ids))
+    if since:
+        is_recent = uploads.c.created_at >= since.astimezone(UTC)
+        query = query.where(exists().where(uploads.c.content_id == contents.c.id, is_recent))
     return list(db.scalars(query.order_by(contents.c.id)))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Engine, delete, insert, select
 
-from earmark.errors import EarmarkError
+from earmark.errors import EarmarkError, HomeBusyError
 from earmark.settings import SETTINGS_FILE, Settings, load_settings
 from earmark.store.database import CATALOGUE, open_catalogue, writing
 from earmark.store.files import Files
@@ -60,7 +60,7 @@ class Home:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.path / "job.lock").acquire(blocking=False)
         except Timeout as error:
-            raise EarmarkError(f"Another job is running in {self.path}. Try again when it has ended.") from error
+            raise HomeBusyError(f"Another job is running in {self.path}. Try again when it has ended.") from error
         except OSError as error:
             raise EarmarkError(f"The home {self.path} cannot be written: {error.strerror}.") from error
         with lock:

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, delete, insert, select
 
-from earmark.store.schema import contents, labels, origins
+from earmark.store.schema import contents, labels, origins, renames
 from earmark.times import Span
 
-LIST = "list"
-RANKS = {LIST: 0, "verdict": 1}  # an origin of a higher rank overrules one of a lower
+NO_CLASS = "none"
+LIST, HOLDOUT, EDIT = "list", "holdout", "edit"  # the kinds of origin
+RANKS = {LIST: 0, HOLDOUT: 0, EDIT: 1}  # an origin of a higher rank overrules one of a lower
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Label:
 class Statement:
     """One origin's labels for one content. It denies each class in `covers` wherever it does not state it."""
 
-    labels: tuple[Label, ...]
+    labels: tuple[Label, ...]  # a later one overrules an earlier
     covers: frozenset[str]
     rank: int = 0
 
@@ -37,6 +38,7 @@ class LabelSet:
     classes: list[str]
     statements: dict[int, list[Statement]]  # by content
     digest: str
+    pinned: frozenset[int] = frozenset()  # contents of hold-out lists, on which nothing may train
 
     def targets(self, content_id: int, spans: Sequence[Span], classes: Sequence[str]) -> NDArray[np.float32]:
         """1 present, 0 absent and NaN unknown, for stretches of a content: (span, class)."""
@@ -47,6 +49,9 @@ class LabelSet:
             stated = np.fmax.reduce([_targets(each, spans, classes) for each in statements if each.rank == rank])
             known = np.where(np.isnan(stated), known, stated)
         return known
+
+    def is_timed(self, content_id: int) -> bool:
+        return any(label.span for statement in self.statements[content_id] for label in statement.labels)
 
     def present(self, content_id: int) -> list[str]:
         """The classes that are heard somewhere in a content."""
@@ -60,7 +65,7 @@ class LabelSet:
 def _targets(statement: Statement, spans: Sequence[Span], classes: Sequence[str]) -> NDArray[np.float32]:
     starts, ends = np.array([(span.start_s, span.end_s) for span in spans]).reshape(-1, 2).T
     targets = np.tile(np.array([0.0 if name in statement.covers else np.nan for name in classes]), (len(spans), 1))
-    for label in sorted(statement.labels, key=lambda label: label.present):
+    for label in statement.labels:
         columns = np.array([label.name in (name, None) for name in classes], bool)
         inside = touched = np.ones(len(spans), bool)
         if label.span:
@@ -75,14 +80,19 @@ def _targets(statement: Statement, spans: Sequence[Span], classes: Sequence[str]
     return targets.astype(np.float32)
 
 
-def replace_list(db: Connection, name: str, stated: list[tuple[int, Label]], covers: set[str]) -> bool:
+def replace_list(db: Connection, name: str, kind: str, stated: list[tuple[int, Label]], covers: set[str]) -> bool:
     """Makes these the labels of a list, by content. Returns whether that changed anything."""
-    digest = _digest([*map(repr, stated), *covers])
+    digest = _digest([kind, *map(repr, stated), *covers])
     if db.scalar(select(origins.c.digest).where(origins.c.name == name)) == digest:
         return False
     db.execute(delete(origins).where(origins.c.name == name))
-    origin = insert(origins).values(kind=LIST, name=name, classes=sorted(covers), digest=digest)
+    origin = insert(origins).values(kind=kind, name=name, classes=sorted(covers), digest=digest)
     origin_id = db.execute(origin.returning(origins.c.id)).scalar_one()
+    add(db, origin_id, sorted(dict.fromkeys(stated), key=lambda pair: pair[1].present))
+    return True
+
+
+def add(db: Connection, origin_id: int, stated: list[tuple[int, Label]]) -> None:
     rows = [
         {
             "content_id": content_id,
@@ -91,32 +101,48 @@ def replace_list(db: Connection, name: str, stated: list[tuple[int, Label]], cov
             "start_s": label.span and label.span.start_s,
             "end_s": label.span and label.span.end_s,
         }
-        for content_id, label in dict.fromkeys(stated)
+        for content_id, label in stated
     ]
     if rows:
         db.execute(insert(labels).values(origin_id=origin_id), rows)
-    return True
 
 
-def load(db: Connection) -> LabelSet:
-    """The labels of all audible contents."""
-    by_origin = {row.id: (frozenset(row.classes), RANKS[row.kind]) for row in db.execute(select(origins))}
+def load(db: Connection, holdout: bool = False) -> LabelSet:
+    """The labels of audible contents, under today's names: those to train on, or those of the hold-out lists."""
+    new_name = new_names(db)
+    by_origin = {
+        row.id: (frozenset(new_name.get(name, name) for name in row.classes), RANKS[row.kind])
+        for row in db.execute(select(origins))
+    }
+    pinned = frozenset(db.scalars(select(labels.c.content_id).join(origins).where(origins.c.kind == HOLDOUT)))
     grouped = defaultdict(list)
     for row in db.execute(select(labels).join(contents).where(contents.c.status == "ok").order_by(labels.c.id)):
-        span = None if row.start_s is None else Span(row.start_s, row.end_s)
-        grouped[row.content_id, row.origin_id].append(Label(row.name, row.present, span))
+        if (row.content_id in pinned) == holdout:
+            span = None if row.start_s is None else Span(row.start_s, row.end_s)
+            grouped[row.content_id, row.origin_id].append(Label(new_name.get(row.name, row.name), row.present, span))
     statements = defaultdict(list)
     for (content_id, origin_id), stated in sorted(grouped.items()):
         statements[content_id].append(Statement(tuple(stated), *by_origin[origin_id]))
     classes = sorted({label.name for stated in grouped.values() for label in stated if label.name and label.present})
     covered = {origin_id: _digest([str(rank), *covers]) for origin_id, (covers, rank) in by_origin.items()}
-    lines = [f"{ids[0]} {covered[ids[1]]} {label}" for ids, stated in grouped.items() for label in stated]
-    return LabelSet(classes, dict(statements), _digest(lines))
+    lines = [f"{content_id} {covered[origin_id]} {stated}" for (content_id, origin_id), stated in grouped.items()]
+    return LabelSet(classes, dict(statements), _digest(lines), pinned)
+
+
+def new_names(db: Connection) -> dict[str, str]:
+    return dict(db.execute(select(renames.c.old, renames.c.new)).all())
+
+
+def lists(db: Connection) -> dict[str, list[str]]:
+    """The path of each list or folder that has stated labels, with its classes as it spells them."""
+    return dict(db.execute(select(origins.c.name, origins.c.classes).where(origins.c.kind != EDIT)).all())
 
 
 def named_classes(db: Connection) -> set[str]:
-    """Every class that a list names, whether or not any of its clips could be read."""
-    return {name for classes in db.scalars(select(origins.c.classes)) for name in classes}
+    """Every class that a training list names, whether or not any of its clips could be read."""
+    new_name = new_names(db)
+    listed = db.scalars(select(origins.c.classes).where(origins.c.kind == LIST))
+    return {new_name.get(name, name) for classes in listed for name in classes}
 
 
 def _digest(lines: list[str]) -> str:

@@ -8,13 +8,22 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, delete, insert, select
 
+from earmark.errors import EarmarkError
+from earmark.store import labels
 from earmark.store.files import Files
 from earmark.store.schema import models, roles, trained_on
 
 TAUGHT_PART = "labels.json"  # of a teacher: the classes of each content, as they were when it was trained
 
 Kind = Literal["teacher", "encoder", "recogniser"]
-Role = Literal["teacher", "next_encoder", "encoder", "recogniser"]  # the next encoder goes live after its backfill
+Role = Literal[
+    "teacher",
+    "encoder",
+    "recogniser",
+    "next_encoder",  # goes live once it has passed the gate and every upload is embedded
+    "last_fitted",  # the newest recogniser, live or not
+    "pinned",  # the recogniser that a rollback chose
+]
 
 
 @dataclass(frozen=True)
@@ -39,13 +48,12 @@ def write(files: Files, kind: Kind, parts: dict[str, bytes], facts: dict[str, An
     return Model(model_id, kind, parent_id, names, facts)
 
 
-def add(db: Connection, model: Model, role: Role, content_ids: Iterable[int] = ()) -> None:
-    """Records a model in a role, with the contents that it was trained on."""
+def add(db: Connection, model: Model, content_ids: Iterable[int] = ()) -> None:
+    """Records a model, with the contents that it was trained on."""
     if not db.scalar(select(models.c.id).where(models.c.id == model.id)):
         db.execute(insert(models), vars(model))
         if rows := [{"content_id": content_id} for content_id in set(content_ids)]:
             db.execute(insert(trained_on).values(model_id=model.id), rows)
-    assign(db, role, model.id)
 
 
 def assign(db: Connection, role: Role, model_id: str | None) -> None:
@@ -59,8 +67,10 @@ def in_role(db: Connection, role: Role) -> Model | None:
     return _model(row) if row else None
 
 
-def by_id(db: Connection, model_id: str) -> Model:
-    return _model(db.execute(select(models).where(models.c.id == model_id)).one())
+def by_id(db: Connection, model_id: str | None) -> Model:
+    if (row := db.execute(select(models).where(models.c.id == model_id)).first()) is None:
+        raise EarmarkError(f'There is no model "{model_id}". `earmark models` lists them.')
+    return _model(row)
 
 
 def ids_of_kind(db: Connection, kind: Kind) -> list[str]:
@@ -71,12 +81,15 @@ def children(db: Connection, model_id: str) -> list[str]:
     return list(db.scalars(select(models.c.id).where(models.c.parent_id == model_id)))
 
 
-def training_contents(db: Connection, model_id: str) -> set[int]:
+def training_contents(db: Connection, model_id: str | None) -> set[int]:
     return set(db.scalars(select(trained_on.c.content_id).where(trained_on.c.model_id == model_id)))
 
 
-def taught(files: Files, teacher: Model) -> dict[int, set[str]]:
-    return {int(key): set(names) for key, names in json.loads(teacher.read(files, TAUGHT_PART)).items()}
+def taught(db: Connection, files: Files, teacher: Model) -> dict[int, set[str]]:
+    """The classes of each content when the teacher was trained, under today's names."""
+    new_name = labels.new_names(db)
+    stored = json.loads(teacher.read(files, TAUGHT_PART))
+    return {int(key): {new_name.get(name, name) for name in names} for key, names in stored.items()}
 
 
 def _model(row: Any) -> Model:

@@ -75,7 +75,7 @@ uploads = Table(
     Column("group_name", Text),
     Column("metadata", JSON, nullable=False),
     _created_at(),
-    Column("read_at", DateTime(timezone=True), nullable=False, default=now, onupdate=now),
+    Column("changed_at", DateTime(timezone=True), nullable=False, default=now, onupdate=now),
 )
 
 # Who stated labels. Of the contents that it labels, an origin also denies each of its `classes` that it does not state.
@@ -103,6 +103,9 @@ labels = Table(
     Column("end_s", Float),
 )
 
+# A class's new name, which also applies to lists that go on using the old one.
+renames = Table("renames", metadata, Column("old", Text, primary_key=True), Column("new", Text, nullable=False))
+
 # Teachers, encoders and recognisers. An encoder's parent is its teacher; a recogniser's is its encoder.
 models = Table(
     "models",
@@ -120,6 +123,19 @@ roles = Table(
     metadata,
     Column("role", Text, primary_key=True),
     Column("model_id", Text, ForeignKey("models.id"), nullable=False),
+)
+
+# Each time that a recogniser, and with it its encoder, went live or was refused.
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("model_id", Text, ForeignKey("models.id"), nullable=False),
+    Column("action", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("comparison", JSON, nullable=False),
+    _created_at(),
+    sqlite_autoincrement=True,
 )
 
 trained_on = Table(

@@ -15,10 +15,12 @@ def status(db: Connection) -> Status:
         of_model = outputs.c.model_id == (model.id if model else "")
         return exists().where(outputs.c.content_id == uploads.c.content_id, of_model, *conditions)
 
+    encoder, recogniser = models.in_role(db, "encoder"), models.in_role(db, "recogniser")
+    older = set(models.ids_of_kind(db, "recogniser")) - {recogniser and recogniser.id}
+    is_stale = exists().where(outputs.c.content_id == uploads.c.content_id, outputs.c.model_id.in_(older))
     outcome = func.coalesce(contents.c.status, "failed").label("outcome")
     by_outcome = select(outcome, func.count()).select_from(uploads.outerjoin(contents)).group_by(outcome)
     by_kind = select(uploads.c.error_kind, func.count()).where(uploads.c.content_id.is_(None))
-    encoder, recogniser = models.in_role(db, "encoder"), models.in_role(db, "recogniser")
     return Status(
         uploads={"ok": 0, "silent": 0, "no_audio": 0, "failed": 0} | dict(db.execute(by_outcome).all()),
         labeled=count(db, exists().where(labels.c.content_id == uploads.c.content_id)),
@@ -29,4 +31,6 @@ def status(db: Connection) -> Status:
         classes=recogniser.facts["classes"] if recogniser else [],
         failures=dict(db.execute(by_kind.group_by(uploads.c.error_kind)).all()),
         latest_failures=[FailedUpload(x.id, x.source, x.error) for x in latest_failed(db, FAILURES_SHOWN) if x.error],
+        stale=count(db, is_stale),
+        pinned=models.in_role(db, "pinned") is not None,
     )

@@ -75,7 +75,7 @@ def pages(db: Connection, size: int) -> Iterator[list[Upload]]:
 
 
 def latest_failed(db: Connection, most: int) -> list[Upload]:
-    query = select(uploads).where(uploads.c.content_id.is_(None)).order_by(uploads.c.read_at.desc()).limit(most)
+    query = select(uploads).where(uploads.c.content_id.is_(None)).order_by(uploads.c.changed_at.desc()).limit(most)
     return [_upload(row) for row in db.execute(query)]
 
 

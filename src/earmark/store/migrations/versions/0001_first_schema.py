@@ -47,7 +47,25 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_origins_name")),
         sqlite_autoincrement=True,
     )
+    op.create_table(
+        "renames",
+        sa.Column("old", sa.Text(), nullable=False),
+        sa.Column("new", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("old", name=op.f("pk_renames")),
+    )
     op.create_table("retired_files", sa.Column("file", sa.Text(), nullable=False))
+    op.create_table(
+        "decisions",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("model_id", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("comparison", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_decisions_model_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_decisions")),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "labels",
         sa.Column("id", SERIAL, nullable=False),
@@ -125,7 +143,7 @@ def upgrade() -> None:
         sa.Column("group_name", sa.Text(), nullable=True),
         sa.Column("metadata", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("read_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("changed_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["content_id"], ["contents.id"], name=op.f("fk_uploads_content_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_uploads")),
     )

@@ -1,0 +1,144 @@
+"""The commands that run jobs."""
+
+import json
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from earmark.cli import tables
+from earmark.cli.app import SOURCES_HELP, Json, app, finish, opened
+from earmark.cli.terminal import print_json, say
+from earmark.errors import UsageError
+
+Sources = Annotated[list[str] | None, Argument(metavar="SOURCE", help=SOURCES_HELP, show_default=False)]
+Labeled = Annotated[
+    list[str] | None,
+    Option(
+        "--labeled",
+        "--labelled",
+        metavar="SOURCE",
+        help="A list with a label column, or a folder with a sub-folder for each class. Repeatable.",
+    ),
+]
+Holdout = Annotated[
+    list[str] | None, Option(metavar="SOURCE", help="Labelled clips that judge new models and train none. Repeatable.")
+]
+
+
+@app.command()
+def run(
+    context: Context, sources: Sources = None, labeled: Labeled = None, holdout: Holdout = None, as_json: Json = False
+) -> None:
+    """Ingest what is new, train if due, index and tag."""
+    with opened(context.obj) as earmark:
+        report = earmark.run(*sources or (), labeled=labeled or (), holdout=holdout or ())
+    finish(report, as_json, tables.next_step(earmark.status()))
+
+
+@app.command()
+def ingest(
+    context: Context, sources: Sources = None, labeled: Labeled = None, holdout: Holdout = None, as_json: Json = False
+) -> None:
+    """Stage 1: decode, trim and store; read labels."""
+    with opened(context.obj) as earmark:
+        report = earmark.ingest(*sources or (), labeled=labeled or (), holdout=holdout or ())
+    finish(report, as_json, "`earmark train` learns from the labels, or `earmark run` does all that is left.")
+
+
+@app.command()
+def train(
+    context: Context,
+    force: Annotated[bool, Option("--force", help="Train even if the labels have not changed.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Stage 2: train the teacher."""
+    with opened(context.obj) as earmark:
+        report = earmark.train(force=force)
+    finish(report, as_json, "`earmark pseudo-label` labels the pool and retrains the student.")
+
+
+@app.command()
+def pseudo_label(context: Context, as_json: Json = False) -> None:
+    """Stage 3: label the pool, then retrain the student."""
+    with opened(context.obj) as earmark:
+        report = earmark.pseudo_label()
+    finish(report, as_json, "`earmark index` makes the newest student live and tags what is new.")
+
+
+@app.command()
+def index(
+    context: Context,
+    rebuild: Annotated[bool, Option("--rebuild", help="Make the index again from the stored vectors.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Stage 4: embed, fit the recogniser and tag."""
+    with opened(context.obj) as earmark:
+        report = earmark.index(rebuild=rebuild)
+    finish(report, as_json, tables.next_step(earmark.status()))
+
+
+@app.command()
+def evaluate(
+    context: Context,
+    source: Annotated[str, Argument(metavar="SOURCE", help="A labelled list or folder.")],
+    labels_per_class: Annotated[
+        int | None, Option(metavar="N", help="Keep N labels a class; other training clips become the pool.")
+    ] = None,
+    test_folds: Annotated[str, Option(metavar="A,B", help="Test on these folds alone.", show_default=False)] = "",
+    draws: Annotated[int, Option(metavar="N", help="Draw the labels N times for each fold.")] = 1,
+    seed: Annotated[int, Option(metavar="N", help="Seeds the draws, and folds that are made up.")] = 0,
+    baselines: Annotated[bool, Option(help="With --labels-per-class, also train on the labels alone.")] = True,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Also write the figures to this JSON file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Cross-validate, leaving the home as it was."""
+    if report and not (report.suffix.lower() == ".json" and report.parent.is_dir()):
+        raise UsageError(f"The report is a .json file in a folder that exists; got {report}.")
+    with opened(context.obj) as earmark:
+        folds = test_folds.replace(",", " ").split()
+        evaluation = earmark.evaluate(
+            source, labels_per_class=labels_per_class, test_folds=folds, draws=draws, seed=seed, baselines=baselines
+        )
+    (print_json if as_json else tables.show_evaluation)(evaluation)
+    if report:
+        report.write_text(json.dumps(asdict(evaluation), indent=2) + "\n")
+
+
+@app.command()
+def fetch(context: Context, as_json: Json = False) -> None:
+    """Download the pretrained models that the settings name."""
+    from earmark.ssl import hub
+
+    with opened(context.obj, bars=False) as earmark:
+        for name, folder in hub.fetch([*earmark.settings.backbone, earmark.settings.trunk]).items():
+            say(json.dumps({"model": name, "folder": str(folder)}) if as_json else f"{name} is in {folder}")
+
+
+@app.command()
+def demo(context: Context, as_json: Json = False) -> None:
+    """Run the whole job on generated sounds."""
+    from earmark import demo as generated
+
+    home, sounds = generated.prepare(context.obj)
+    say(f"These sounds are generated, not recorded: {', '.join(generated.SOUNDS)}.", "bold", stderr=as_json)
+    with opened(home) as earmark:
+        report = earmark.run(sounds.pool, labeled=sounds.seed)
+        records = earmark.tag(sounds.new)
+        hits = earmark.search(sounds.new / "siren.wav", k=5)
+    if as_json:
+        for result in (report, *records, *hits):
+            print_json(result)
+        return
+    tables.show_report(report)
+    say()
+    say("Tags of new generated sounds", "bold")
+    tables.show_records(records)
+    say()
+    say("Stored uploads most like the new siren", "bold")
+    tables.show_hits(hits)
+    say()
+    say(f"Next: look around with `earmark --home {shlex.quote(str(home))} status`, or start on your own audio with")
+    say("`earmark run UPLOADS --labeled SEED`, where SEED has a sub-folder of clips for each class.")

@@ -1,0 +1,83 @@
+"""One trial: a job in a scratch home, then `tag` on the test clips. Finished trials are kept for a resume."""
+
+import hashlib
+import json
+import os
+import time
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from earmark.errors import EarmarkError
+from earmark.evaluation.splits import Split
+from earmark.ingest.capture import file_stamp
+from earmark.ingest.sources import LabelledSource
+from earmark.jobs.cluster import Cluster
+from earmark.jobs.index import index
+from earmark.jobs.ingest import ingest
+from earmark.jobs.job import job_in
+from earmark.jobs.material import gather
+from earmark.jobs.run import run
+from earmark.progress import Progress
+from earmark.serving.tagging import Tagger
+from earmark.settings import Settings
+from earmark.store.files import Files
+from earmark.store.home import Home
+
+Method = Literal["with the pool", "student", "encoder zero"]  # the last two have the labels alone
+
+
+@dataclass(frozen=True)
+class Trial:
+    """For each test clip, in order."""
+
+    scores: list[dict[str, float]]
+    tags: list[list[str]]
+    train_s: float
+
+
+class Trials:
+    def __init__(self, settings: Settings, cluster: Cluster, scratch: Path, progress: Progress) -> None:
+        self._settings = settings
+        self._cluster = cluster
+        self._scratch = scratch
+        self._progress = progress
+        self._frames = Files.in_folder(scratch / "cache")
+        self._kept = Files.in_folder(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "earmark"))
+        self._names: list[str] = []
+
+    def get(self, parts: Split, method: Method) -> Trial:
+        stamps = [file_stamp(Path(item.source)) for item in parts.labelled + parts.pool + parts.test]
+        key = hashlib.sha256(ascii([version("earmark"), self._settings, parts, stamps, method]).encode()).hexdigest()
+        self._names.append(name := f"trials/{key}.json")
+        if not self._kept.exists(name):
+            self._kept.write(name, json.dumps(asdict(self._run(parts, method))).encode())
+        return Trial(**json.loads(self._kept.read(name)))
+
+    def forget(self) -> None:
+        for name in self._names:
+            self._kept.remove(name)
+
+    def _run(self, parts: Split, method: Method) -> Trial:
+        title = f"Fold {parts.fold}" if method == "with the pool" else f"Fold {parts.fold}, {method} on labels alone"
+        items = parts.labelled + (parts.pool if method == "with the pool" else [])
+        labelled = [LabelledSource("training folds", parts.labelled)]
+        start = time.monotonic()
+        with TemporaryDirectory(dir=self._scratch) as folder:
+            home = Home(folder, self._settings, self._frames)
+            with job_in(home, lambda step, total: self._progress(f"{title}: {step}", total), self._cluster) as job:
+                if method == "encoder zero":
+                    ingest(job, items, labelled)
+                    index(job, gather(job))
+                else:
+                    run(job, items, labelled)
+            if job.report.mostly_failed:
+                raise EarmarkError(f"Most of the clips could not be read. {job.report.first_failures[0].error.message}")
+            if not job.report.recogniser:
+                notes = " ".join(job.report.notes)
+                raise EarmarkError(f"Without fold {parts.fold} there is nothing to learn from. {notes}")
+            train_s = round(time.monotonic() - start, 1)
+            records = list(Tagger(home).tag(parts.test))
+        return Trial([each.scores for each in records], [[tag.label for tag in each.tags] for each in records], train_s)

@@ -1,0 +1,76 @@
+"""Brings stored contents up to a model, a batch at a time: vectors on the cluster, and scores from those vectors."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from earmark.jobs.cluster import batched
+from earmark.jobs.job import Job
+from earmark.progress import Advance
+from earmark.records import Rescored
+from earmark.serving import vectors
+from earmark.serving.index import SOUND, Index
+from earmark.serving.recogniser import Recogniser
+from earmark.store import contents, outputs, scores
+from earmark.store.contents import Content
+from earmark.store.database import in_batches
+from earmark.store.models import Model
+
+BATCH_S = 900
+BATCH_CONTENTS = 200
+EMBEDDED_PAGE = 5000  # contents held in memory at a time
+SCORED_PAGE = 1000  # contents in a file of scores
+
+
+def embed(job: Job, encoder: Model, only: Iterable[int] | None = None) -> None:
+    home = job.home
+    with home.reading() as db:
+        if only is None:
+            ids = contents.ids_without_output(db, [encoder.id])
+        else:
+            ids = sorted(set(only) - outputs.contents_of(db, encoder.id, among=only))
+    for page, advance in _pages(job, "Indexing", ids, EMBEDDED_PAGE):
+        batches = batched(page, lambda content: content.timeline.kept_s, BATCH_S, BATCH_CONTENTS)
+        for batch, embedded in job.cluster.map(partial(vectors.embed, home.files, encoder), batches):
+            with home.writing() as db:
+                vectors.commit(db, encoder, embedded)
+            advance(len(batch))
+    job.embedded.update(ids)
+    job.report.indexed = len(job.embedded)
+
+
+def tag(job: Job, model: Model, ids: list[int], dry_run: bool = False) -> Rescored:
+    """Scores embedded contents, without touching audio, and counts how their tags change."""
+    home = job.home
+    recogniser = Recogniser.load(home.files, model)
+    gained: Counter[str] = Counter()
+    lost: Counter[str] = Counter()
+    changed = 0
+    with home.reading() as db:
+        sound = Index.open(db, home.files, model.parent_id or "", SOUND)
+    for page, advance in _pages(job, "Tagging", ids, SCORED_PAGE):
+        heard = {each.id: recogniser.recognise(vectors.windows_of(sound, each), each.timeline) for each in page}
+        with home.reading() as db:
+            before = scores.load(db, home.files, heard)
+        for content_id, now in heard.items():
+            old, new = ({tag.label for tag in each.tags} for each in (before.get(content_id, scores.Heard()), now))
+            gained.update(new - old)
+            lost.update(old - new)
+            changed += old != new
+        if not dry_run:
+            written = scores.write(home.files, heard)
+            with home.writing() as db:
+                scores.commit(db, model.id, written)
+            job.report.tagged += len(heard)
+        advance(len(heard))
+    return Rescored(model.id, len(ids), changed, dict(gained), dict(lost), dry_run, job.report.notes)
+
+
+def _pages(job: Job, title: str, ids: list[int], size: int) -> Iterator[tuple[list[Content], Advance]]:
+    if not ids:
+        return
+    advance = job.progress(title, len(ids))
+    for some in in_batches(ids, size):
+        with job.home.reading() as db:
+            page = list(contents.by_ids(db, some).values())
+        yield page, advance

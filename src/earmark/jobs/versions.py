@@ -1,0 +1,53 @@
+"""Choosing the live model by hand, and applying it to old uploads."""
+
+from datetime import datetime
+
+from earmark.errors import EarmarkError
+from earmark.jobs.backfill import embed, tag
+from earmark.jobs.index import catch_up, index
+from earmark.jobs.job import Job
+from earmark.jobs.material import gather
+from earmark.records import Rescored
+from earmark.store import contents, models, outputs, versions
+from earmark.store.versions import Decision
+
+
+def promote(job: Job, model_id: str) -> None:
+    _make_live(job, model_id, Decision("promoted", "It was promoted by hand."))
+
+
+def roll_back(job: Job, model_id: str | None) -> None:
+    with job.home.reading() as db:
+        if not (model_id := model_id or versions.previous(db)):
+            raise EarmarkError("There is no earlier model to go back to. `earmark models` lists them.")
+    _make_live(job, model_id, Decision("restored", "It was rolled back to."))
+    job.note(f"{model_id} stays live until `earmark models release`.")
+
+
+def _make_live(job: Job, model_id: str, decision: Decision) -> None:
+    """Uploads that came while its encoder was not live are embedded first, so that all stay searchable."""
+    with job.timed("index"):
+        with job.home.reading() as db:
+            if (model := models.by_id(db, model_id)).kind != "recogniser":
+                raise EarmarkError(f"{model_id} cannot be live on its own. Name a recogniser from `earmark models`.")
+            encoder = models.by_id(db, model.parent_id)
+        embed(job, encoder)
+        with job.home.writing() as db:
+            versions.decide(db, model, decision)
+        job.report.recogniser = model.id
+        catch_up(job)
+
+
+def rescore(job: Job, since: datetime | None, dry_run: bool) -> Rescored:
+    """Labels that have changed reach the recogniser first, except in a dry run, which changes nothing."""
+    material = gather(job)
+    if not dry_run:
+        index(job, material)
+    with job.home.reading() as db:
+        if (model := models.in_role(db, "recogniser")) is None:
+            raise EarmarkError("There is no model to rescore with. Add labels with `earmark run --labeled SEED`.")
+        last = models.in_role(db, "last_fitted") or model
+        stale = outputs.contents_of(db, model.parent_id or "", contents.ids_without_output(db, [model.id], since))
+    if dry_run and last.facts["labels_digest"] != material.labels.digest:
+        job.note("The labels have changed since the recogniser was fitted. A real rescore refits it first.")
+    return tag(job, model, sorted(stale), dry_run)

@@ -1,0 +1,89 @@
+"""Changes to labels that are made one at a time, and not by a list."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlalchemy import Connection, delete, exists, insert, select, update
+
+from earmark.errors import EarmarkError
+from earmark.records import StoredLabel
+from earmark.store.database import in_batches
+from earmark.store.labels import EDIT, LIST, NO_CLASS, Label, add, named_classes, new_names
+from earmark.store.schema import labels, origins, renames, uploads
+from earmark.times import Span
+
+ORIGIN = "labels set"
+
+
+def listed(db: Connection) -> Iterator[StoredLabel]:
+    new_name = new_names(db)
+    columns = uploads.c.id.label("upload_id"), uploads.c.source, origins.c.name.label("origin"), labels
+    query = select(*columns).select_from(
+        labels.join(origins).join(uploads, uploads.c.content_id == labels.c.content_id)
+    )
+    for row in db.execute(query.order_by(uploads.c.source, uploads.c.id, labels.c.id)):
+        name = new_name.get(row.name, row.name) or NO_CLASS
+        yield StoredLabel(
+            row.upload_id, row.source, name, row.present or not row.name, row.start_s, row.end_s, row.origin
+        )
+
+
+def class_names(db: Connection) -> set[str]:
+    new_name = new_names(db)
+    stored = db.scalars(select(labels.c.name).where(labels.c.name.is_not(None), labels.c.present).distinct())
+    return {new_name.get(name, name) for name in stored} | named_classes(db)
+
+
+def state(db: Connection, content_ids: set[int], names: list[str], span: Span | None, only: bool) -> None:
+    """Says that those classes are present and, with `only`, that today's other classes are not. No names mean none."""
+    known = class_names(db)
+    spelling = {old.casefold(): new for old, new in new_names(db).items()} | {name.casefold(): name for name in known}
+    present = sorted({spelling.get(name.casefold(), name) for name in names})
+    absent: list[str | None] = [*sorted(known - set(present))] if present else [None]
+    stated = [Label(name, False, span) for name in absent if only] + [Label(name, True, span) for name in present]
+    origin_id = db.scalar(select(origins.c.id).where(origins.c.kind == EDIT))
+    if origin_id is None:
+        origin = insert(origins).values(kind=EDIT, name=ORIGIN, classes=[], digest="")
+        origin_id = db.execute(origin.returning(origins.c.id)).scalar_one()
+    if only and span is None:
+        db.execute(delete(labels).where(labels.c.origin_id == origin_id, labels.c.content_id.in_(content_ids)))
+    add(db, origin_id, [(content_id, label) for content_id in sorted(content_ids) for label in stated])
+
+
+def remove(db: Connection, content_ids: set[int], origin: str | None = None) -> list[str]:
+    """Forgets the labels of those contents. Returns the lists that will state some again when they are next read."""
+    stated_by: set[int] = set()
+    for some in in_batches(content_ids):
+        chosen = delete(labels).where(labels.c.content_id.in_(some)).returning(labels.c.origin_id)
+        if origin:
+            chosen = chosen.where(labels.c.origin_id.in_(select(origins.c.id).where(origins.c.name == origin)))
+        stated_by.update(db.scalars(chosen))
+    lists = update(origins).where(origins.c.id.in_(stated_by), origins.c.kind != EDIT).values(digest="")
+    names = sorted(db.scalars(lists.returning(origins.c.name)))
+    db.execute(delete(origins).where(origins.c.id.in_(stated_by), ~exists().where(labels.c.origin_id == origins.c.id)))
+    return names
+
+
+def remove_list(db: Connection, origin: str) -> None:
+    if not db.execute(delete(origins).where(origins.c.name == origin)).rowcount:
+        raise EarmarkError(f"No labels came from {origin}. `earmark labels` shows where each came from.")
+
+
+def shared_contents(db: Connection, origin: str) -> dict[str, set[int]]:
+    """For each other training list, the contents that this one labels too."""
+    own = select(labels.c.content_id).join(origins).where(origins.c.name == origin).correlate(None)
+    query = select(origins.c.name, labels.c.content_id).join(labels).where(labels.c.content_id.in_(own))
+    shared = defaultdict(set)
+    for name, content_id in db.execute(query.where(origins.c.kind == LIST, origins.c.name != origin)):
+        shared[name].add(content_id)
+    return dict(shared)
+
+
+def rename(db: Connection, old: str, new: str) -> None:
+    """Onto another class's name, it merges the two."""
+    if old not in (known := class_names(db)):
+        raise EarmarkError(f'There is no class "{old}". The classes are: {", ".join(sorted(known)) or "none yet"}.')
+    db.execute(update(renames).where(renames.c.new == old).values(new=new))
+    db.execute(delete(renames).where(renames.c.old.in_([old, new])))
+    if old != new:
+        db.execute(insert(renames).values(old=old, new=new))

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from earmark.serving.calibration import HeldOut, calibrate, cross_fit, figures
+from earmark.serving.encoder import unit
+from earmark.serving.examples import Example
+from earmark.serving.recogniser import upload_margins
+from earmark.serving.svm_fitting import fit_svm
+
+
+def planted(count):
+    rng = np.random.default_rng(0)
+    margins = rng.normal(0, 1, (count, 2))
+    return HeldOut(list(range(count)), margins, 1.0 * (rng.random(margins.shape) < expit(2 * margins + [-1, 0.5])))
+
+
+def test_a_planted_sigmoid_is_recovered():
+    calibration = calibrate(planted(5000), 0.85)
+    np.testing.assert_allclose([*calibration.slopes, *calibration.offsets], [2, 2, -1, 0.5], atol=0.15)
+
+
+@pytest.mark.parametrize("target", [0.88, 0.95])
+def test_thresholds_reach_the_target_precision_and_little_more(target):
+    held = planted(5000)
+    assert all(target <= each.precision < target + 0.02 for each in figures(held, calibrate(held, target)))
+
+
+def test_without_evidence_the_threshold_is_the_target():
+    assert [each.threshold for each in figures(planted(0), calibrate(planted(0), 0.9))] == [0.9, 0.9]
+
+
+def test_held_out_margins_do_not_come_from_the_recordings_own_group():
+    """Groups are told apart easily, but their labels are random."""
+    rng = np.random.default_rng(0)
+    examples = [
+        Example(unit(np.eye(60)[[group]]), np.array([[label]], np.float32), group, str(group), is_unseen=True)
+        for group, label in enumerate(rng.integers(2, size=60))
+        for _ in range(4)
+    ]
+    held = cross_fit(examples, 1)
+    assert abs(held.margins[held.truth == 1].mean() - held.margins[held.truth == 0].mean()) < 0.05
+
+
+def test_an_unknown_window_that_sounds_like_the_class_is_not_held_against_it():
+    def margin(*others):
+        rows = [([1, 0, 0], 1), ([0, 1, 0], 0), *others]
+        examples = [Example(unit(np.array([vector])), np.array([[target]]), 0, "") for vector, target in rows]
+        return fit_svm(examples).margins(unit(np.array([[1, 0, 0.3]])))
+
+    assert margin(*[([1, 0, 0.3], np.nan)] * 9) == margin() > margin(*[([1, 0, 0.3], 0)] * 9)
+
+
+def test_more_windows_of_the_same_noise_do_not_raise_the_margin():
+    rng = np.random.default_rng(0)
+    short, long = (upload_margins(rng.normal(-1, 0.15, (windows, 200))).mean() for windows in (12, 3750))
+    assert long < short + 0.02
