@@ -12,7 +12,7 @@ from earmark.ssl.holdout import held_out_groups
 from earmark.ssl.propagation import propagate
 from earmark.store.contents import Content
 from earmark.store.labels import Label, LabelSet, Statement
-from earmark.times import Timeline
+from earmark.times import Span, Timeline
 from tests.helpers import RATE, tone
 
 
@@ -47,6 +47,15 @@ def test_a_rare_class_survives_the_budget_for_labels():
     labels = LabelSet(["common", "rare"], statements, "")
     _, targets = excerpts.from_labels([content(number, 5) for number in names], labels, labels.classes, budget_s=50)
     assert targets.sum(axis=0).tolist() == [7, 3]
+
+
+def test_each_excerpt_gets_the_timed_labels_of_its_own_stretches():
+    trimmed = Content(
+        "key", "ok", 99, False, Timeline(((0, RATE), (50 * RATE, 52 * RATE), (90 * RATE, 96 * RATE))), "", 1
+    )
+    stated = (Label("a", span=Span(50, 52)), Label("b", span=Span(93, 96)))
+    labels = LabelSet(["a", "b"], {1: [Statement(stated, frozenset("ab"))]}, "")
+    assert excerpts.from_labels([trimmed], labels, labels.classes, 99)[1].tolist() == [[1, 0], [0, 0], [0, 1]]
 
 
 def test_every_class_with_three_groups_has_one_held_out():

@@ -119,7 +119,7 @@ def show_report(report: Report) -> None:
         say(f"Ingested {_count(sum(report.ingested.values()), 'input')}: {_tally(report.ingested)}{unchanged}.")
         _show_failures(report.first_failures, report.ingested.get("failed", 0))
     lines = [
-        report.labels_changed and "The labels have changed.",
+        report.labels_changed and "Stored the labels.",
         report.teacher and f"Trained {report.teacher}.",
         report.pool_heard and f"Pseudo-labelled {report.pseudo_labeled:,} of {_count(report.pool_heard, 'recording')}.",
         report.encoder and f"Made {report.encoder}.",

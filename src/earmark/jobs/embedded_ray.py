@@ -6,10 +6,11 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from unittest.mock import patch
 
 OBJECT_STORE_BYTES = 256 * 2**20  # tasks pass file names, not audio
+LONGEST_TEMP_PATH = 16  # characters; Ray's sockets lie deep below it, and their paths are limited to 107
 _TOKEN = secrets.token_hex(32)  # one for the whole process, as Ray keeps the first that it sees
 
 
@@ -18,9 +19,11 @@ def embedded_ray(workers: int) -> Iterator[None]:
     import ray
 
     real_home = str(Path.home())
-    with _loopback_only(), TemporaryDirectory(prefix="earmark-ray-") as stand_in_home:
-        _prevent_metadata_requests(Path(stand_in_home))
-        with patch.dict(os.environ, HOME=stand_in_home):
+    # One folder is Ray's home and holds its logs, which would otherwise pile up night after night.
+    parent = gettempdir() if len(gettempdir()) <= LONGEST_TEMP_PATH else "/tmp"
+    with _loopback_only(), TemporaryDirectory(prefix="earmark-", dir=parent, ignore_cleanup_errors=True) as folder:
+        _prevent_metadata_requests(Path(folder))
+        with patch.dict(os.environ, HOME=folder):
             ray.init(
                 address="local",
                 num_cpus=workers,
@@ -28,6 +31,7 @@ def embedded_ray(workers: int) -> Iterator[None]:
                 object_store_memory=OBJECT_STORE_BYTES,
                 logging_level=logging.ERROR,
                 log_to_driver=False,
+                _temp_dir=folder,
                 runtime_env={"env_vars": {"HOME": real_home}},  # workers need the model cache and credentials
             )
         try:

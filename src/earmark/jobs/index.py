@@ -20,6 +20,8 @@ def index(job: Job, material: Material, rebuild: bool = False) -> None:
 
         if pinned:
             job.note(f"{pinned.id} is pinned, so no new model is made. `earmark models release` ends that.")
+        elif recogniser and not material.classes:
+            job.note(f"No labels are left to learn from, so {recogniser.id} stays live.")
         elif material.classes and (chosen := waiting or live) and (waiting or _is_recogniser_due(job, material)):
             from earmark.jobs.promotion import try_model  # scikit-learn is slow to import
 
@@ -28,10 +30,7 @@ def index(job: Job, material: Material, rebuild: bool = False) -> None:
             embed(job, waiting)
             with job.home.writing() as db:
                 models.assign(db, "encoder", waiting.id)
-                models.assign(db, "recogniser", None)
                 models.assign(db, "next_encoder", None)
-        elif recogniser and not material.classes:
-            job.note(f"No labels are left to learn from, so {recogniser.id} stays live.")
         catch_up(job)
 
 

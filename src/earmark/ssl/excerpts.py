@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,7 +74,9 @@ def from_labels(
     for content in sorted(labelled, key=lambda content: content.key):
         own = cut(content, LONGEST_TIMED if labels.is_timed(content.id) else LONGEST)
         excerpts += own
-        rows += [np.fmax.reduce(labels.targets(content.id, excerpt.spans, classes)) for excerpt in own]
+        spans = [excerpt.spans for excerpt in own]
+        by_span = labels.targets(content.id, list(chain.from_iterable(spans)), classes)
+        rows += list(np.fmax.reduceat(by_span, np.cumsum([0, *map(len, spans[:-1])])))
         turns += np.random.default_rng(0).permutation(len(own)).tolist()
     targets = np.array(rows, np.float32).reshape(-1, len(classes))
     order = np.argsort(turns, kind="stable")
