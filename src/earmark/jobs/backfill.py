@@ -1,13 +1,11 @@
 """Brings stored contents up to a model, a batch at a time: vectors on the cluster, and scores from those vectors."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 
 from earmark.jobs.cluster import batched
 from earmark.jobs.job import Job
 from earmark.progress import Advance
-from earmark.records import Rescored
 from earmark.serving import vectors
 from earmark.serving.index import SOUND, Index
 from earmark.serving.recogniser import Recogniser
@@ -15,6 +13,7 @@ from earmark.store import contents, outputs, scores
 from earmark.store.contents import Content
 from earmark.store.database import in_batches
 from earmark.store.models import Model
+from earmark.store.scores import Heard
 
 BATCH_S = 900
 BATCH_CONTENTS = 200
@@ -39,31 +38,27 @@ def embed(job: Job, encoder: Model, only: Iterable[int] | None = None) -> None:
     job.report.indexed = len(job.embedded)
 
 
-def tag(job: Job, model: Model, ids: list[int], dry_run: bool = False) -> Rescored:
-    """Scores embedded contents, without touching audio, and counts how their tags change."""
+def tag(job: Job, model: Model, ids: list[int]) -> None:
+    for heard in scored_pages(job, model, ids):
+        store_scores(job, model, heard)
+
+
+def scored_pages(job: Job, model: Model, ids: list[int]) -> Iterator[dict[int, Heard]]:
+    """What a recogniser hears in embedded contents, without touching audio."""
     home = job.home
     recogniser = Recogniser.load(home.files, model)
-    gained: Counter[str] = Counter()
-    lost: Counter[str] = Counter()
-    changed = 0
     with home.reading() as db:
         sound = Index.open(db, home.files, model.parent_id or "", SOUND)
     for page, advance in _pages(job, "Tagging", ids, SCORED_PAGE):
-        heard = {each.id: recogniser.recognise(vectors.windows_of(sound, each), each.timeline) for each in page}
-        with home.reading() as db:
-            before = scores.load(db, home.files, heard)
-        for content_id, now in heard.items():
-            old, new = ({tag.label for tag in each.tags} for each in (before.get(content_id, scores.Heard()), now))
-            gained.update(new - old)
-            lost.update(old - new)
-            changed += old != new
-        if not dry_run:
-            written = scores.write(home.files, heard)
-            with home.writing() as db:
-                scores.commit(db, model.id, written)
-            job.report.tagged += len(heard)
-        advance(len(heard))
-    return Rescored(model.id, len(ids), changed, dict(gained), dict(lost), dry_run, job.report.notes)
+        yield {each.id: recogniser.recognise(vectors.windows_of(sound, each), each.timeline) for each in page}
+        advance(len(page))
+
+
+def store_scores(job: Job, model: Model, heard: dict[int, Heard]) -> None:
+    written = scores.write(job.home.files, heard)
+    with job.home.writing() as db:
+        scores.commit(db, model.id, written)
+    job.report.tagged += len(heard)
 
 
 def _pages(job: Job, title: str, ids: list[int], size: int) -> Iterator[tuple[list[Content], Advance]]:

@@ -1,14 +1,16 @@
 """Choosing the live model by hand, and applying it to old uploads."""
 
+from collections import Counter
 from datetime import datetime
 
 from earmark.errors import EarmarkError
-from earmark.jobs.backfill import embed, tag
+from earmark.jobs.backfill import embed, scored_pages, store_scores
 from earmark.jobs.index import catch_up, index
 from earmark.jobs.job import Job
 from earmark.jobs.material import gather
 from earmark.records import Rescored
-from earmark.store import contents, models, outputs, versions
+from earmark.store import contents, models, outputs, scores, versions
+from earmark.store.models import Model
 from earmark.store.versions import Decision
 
 
@@ -50,4 +52,21 @@ def rescore(job: Job, since: datetime | None, dry_run: bool) -> Rescored:
         stale = outputs.contents_of(db, model.parent_id or "", contents.ids_without_output(db, [model.id], since))
     if dry_run and last.facts["labels_digest"] != material.labels.digest:
         job.note("The labels have changed since the recogniser was fitted. A real rescore refits it first.")
-    return tag(job, model, sorted(stale), dry_run)
+    return _rescored(job, model, sorted(stale), dry_run)
+
+
+def _rescored(job: Job, model: Model, ids: list[int], dry_run: bool) -> Rescored:
+    gained: Counter[str] = Counter()
+    lost: Counter[str] = Counter()
+    changed = 0
+    for heard in scored_pages(job, model, ids):
+        with job.home.reading() as db:
+            before = scores.load(db, job.home.files, heard)
+        for content_id, now in heard.items():
+            old, new = ({tag.label for tag in each.tags} for each in (before.get(content_id, scores.Heard()), now))
+            gained.update(new - old)
+            lost.update(old - new)
+            changed += old != new
+        if not dry_run:
+            store_scores(job, model, heard)
+    return Rescored(model.id, len(ids), changed, dict(gained), dict(lost), dry_run, job.report.notes)

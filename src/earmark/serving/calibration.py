@@ -10,9 +10,9 @@ from scipy.special import expit, logit
 from earmark.records import ClassFigures
 from earmark.serving.examples import Example
 from earmark.serving.recogniser import Calibration, upload_margins
+from earmark.serving.sampling import deal_folds
 from earmark.serving.svm_fitting import fit_svm
 
-FOLDS = 3
 # What is believed before any evidence, and how firmly. With few recordings, classes stay near the shared sigmoid.
 PRIOR_SLOPE, SLOPE_DEVIATION = 4.0, 2.0
 SHARED_OFFSET_DEVIATION = 1.0
@@ -39,7 +39,7 @@ class HeldOut:
 def cross_fit(examples: list[Example], classes: int) -> HeldOut:
     unseen = [example for example in examples if example.is_unseen]
     by_class = sorted(unseen, key=lambda example: (_truth(example) == 1).tobytes())
-    fold_of = {group: number % FOLDS for number, group in enumerate(dict.fromkeys(each.group for each in by_class))}
+    fold_of = deal_folds(example.group for example in by_class)
     ids, margins, truth = [], [], []
     for fold in sorted(set(fold_of.values())):
         svm = fit_svm([example for example in examples if fold_of.get(example.group) != fold])

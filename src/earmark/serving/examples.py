@@ -10,6 +10,7 @@ from earmark.ingest.samples import Chunk, Floats
 from earmark.serving.encoder import Encoder, unit
 from earmark.serving.frontend import TILE, tile_spans
 from earmark.serving.index import Index, vector_ids
+from earmark.serving.sampling import evenly
 from earmark.serving.synthetic import foreign_sound
 from earmark.store.contents import Content
 from earmark.store.labels import NO_CLASS, LabelSet
@@ -84,4 +85,4 @@ def foreign(encoder: Encoder, classes: int) -> list[Example]:
 
 
 def _spread(rows: NDArray) -> NDArray:
-    return rows[np.linspace(0, len(rows) - 1, min(MOST_WINDOWS, len(rows))).astype(int)]
+    return rows[evenly(len(rows), MOST_WINDOWS)]

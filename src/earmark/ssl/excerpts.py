@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from earmark.ingest.flac import read_flac
 from earmark.ingest.samples import Pcm
+from earmark.serving.sampling import evenly
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.labels import LabelSet
@@ -60,7 +61,7 @@ def from_pool(pool: list[Content], budget_s: float) -> list[Excerpt]:
         if budget_s <= 0:
             break
         excerpts = cut(content)
-        picked = [excerpts[i] for i in np.linspace(0, len(excerpts) - 1, min(share, len(excerpts))).astype(int)]
+        picked = [excerpts[i] for i in evenly(len(excerpts), share)]
         budget_s -= sum(excerpt.cost_s for excerpt in picked)
         chosen += picked
     return chosen

@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from earmark.ingest.samples import Floats
+from earmark.serving.sampling import FOLDS, deal_folds
 
 NEIGHBOURS = 15
 EDGE_POWER = 3
@@ -14,7 +15,6 @@ ONE_SIDED_EDGE = 0.1  # the weight of a neighbour that does not return the favou
 SPREAD = 0.95  # the share of a label that goes on at each hop
 HOPS = 40
 SHARPNESS = 3
-FOLDS = 3
 OWN_LEVEL_FROM = 5  # labels; with so many, a class's usual mass is half its own and half that of all classes
 SLACK = 0.3  # in the logarithm of mass, below what three in four labelled clips get
 
@@ -37,8 +37,7 @@ def _least_mass(graph: sparse.csr_array, seeds: NDArray, groups: list[str], arri
 
     The measure is what labelled clips get from the other groups' labels, so it needs no example of a foreign sound.
     """
-    by_class = dict.fromkeys(groups[row] for row in np.argsort(seeds.argmax(axis=1), kind="stable"))
-    fold_of = {group: number % FOLDS for number, group in enumerate(by_class)}
+    fold_of = deal_folds(groups[row] for row in np.argsort(seeds.argmax(axis=1), kind="stable"))
     folds = np.array([fold_of[group] for group in groups])
     received = np.full(seeds.shape, np.nan)
     for fold in range(FOLDS):
