@@ -104,7 +104,7 @@ def test_a_transport_stream_starts_at_zero_and_may_change_format_midway(tmp_path
 @pytest.mark.parametrize(("name", "codec"), [("a.webm", "libopus"), ("a.m4a", "aac"), ("a.flac", "flac")])
 def test_half_a_file_gives_what_decoded_and_is_partial(tmp_path, name, codec):
     noise = np.random.default_rng(0).normal(0, 0.1, 20 * 48_000)
-    path = encode(tmp_path / name, noise, codec, 48_000, options={"movflags": "faststart"})
+    path = encode(tmp_path / name, noise, codec, 48_000, options={"movflags": "faststart"} if codec == "aac" else None)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     recording = recorded(path)
     assert (recording.status, recording.partial) == ("ok", True)
@@ -116,6 +116,15 @@ def test_the_decoded_length_counts_and_not_the_headers(tmp_path):
     data[40:44] = struct.pack("<I", 2**32 - 2)
     (tmp_path / "a.wav").write_bytes(data)
     assert recorded(tmp_path / "a.wav").duration_s == 1
+
+
+def test_a_title_that_is_not_utf8_is_no_obstacle(tmp_path):
+    path = tmp_path / "a.wav"
+    write_wav(path, tone(1))
+    data = path.read_bytes()
+    title = b"LIST" + struct.pack("<I", 18) + b"INFOINAM" + struct.pack("<I", 6) + b"caf\xe9\xff\0"
+    path.write_bytes(data[:36] + title + data[36:])
+    assert len(decoded(path)) == RATE
 
 
 def test_samples_that_are_not_numbers_do_not_spoil_the_rest(tmp_path):

@@ -53,7 +53,7 @@ class Decoder:
             numbers = [number for number, stream in enumerate(first.streams.audio) if stream.codec_context]
             if first.streams.audio and not numbers:
                 raise InputError("undecodable", f"{self.path}: there is no decoder for its audio codec.")
-            if len(first.streams) == len(numbers) == 1 and not first.streams.audio[0].sample_rate:
+            if len(first.streams) == len(numbers) == 1 and not first.streams.audio[0].codec_context.sample_rate:
                 raise InputError("undecodable", f"{self.path} is not audio or video, or is damaged (it has no rate).")
             containers = [first, *(stack.enter_context(self._open()) for _ in numbers[1:])]
             tracks = [self._track(container, number) for container, number in zip(containers, numbers, strict=False)]
@@ -73,7 +73,7 @@ class Decoder:
                 raise InputError("undecodable", f"{self.path} is empty (0 bytes).")
             options = {"protocol_whitelist": "none", "format_whitelist": FORMATS}
             try:
-                container = av.open(file, "r", container_options=options, metadata_errors="replace")
+                container = av.open(file, "r", container_options=options)
             except (av.FFmpegError, OSError) as error:
                 message = f"{self.path} is not audio or video, or is damaged ({error.strerror})."
                 raise InputError("undecodable", message) from error
