@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: setup demo test lint
 
-setup: .venv/installed  ## install, and download the default backbones
+setup: .venv/installed  ## install, and download the default models
 	$(BIN)/earmark fetch
 
 demo: setup

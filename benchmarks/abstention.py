@@ -28,7 +28,7 @@ def calibration_error(confidences: np.ndarray, right: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, confidences - right)).sum() / len(right))
 
 
-def trial(data: Path, fold: int, in_pool: bool, counts: Counter, top: list[tuple[float, bool]]) -> None:
+def trial(data: Path, fold: int, in_pool: bool, homes: Path, counts: Counter, top: list[tuple[float, bool]]) -> None:
     items = read_labelled(data / "esc10" / "clips.csv").items
     rng = np.random.default_rng(fold)
     classes = np.random.default_rng(0).permutation(sorted({classes_of(item)[0] for item in items}))
@@ -36,7 +36,9 @@ def trial(data: Path, fold: int, in_pool: bool, counts: Counter, top: list[tuple
     parts = split(items, str(fold), None, rng)
     label = {item.source: classes_of(item)[0] for item in items}
 
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (homes or Path(scratch)) / str(fold)
+        folder.mkdir(parents=True, exist_ok=True)
         known = [
             f"{item.source},{label[item.source]},{item.group}"
             for item in parts.labelled
@@ -57,9 +59,10 @@ def trial(data: Path, fold: int, in_pool: bool, counts: Counter, top: list[tuple
 
         beds = soundscapes.backgrounds(data)
         clips = [(Path(item.source), label[item.source]) for item in parts.test if label[item.source] not in withheld]
-        for _ in range(FOREIGN_UPLOADS):
-            [record] = earmark.tag(soundscapes.compose(beds, [], rng).audio, sample_rate=SAMPLE_RATE)
-            counts.update(foreign=1, foreign_tagged=bool(record.tags))
+        for kind, own in {"foreign": beds, "plain": soundscapes.backgrounds(data, plain=True)}.items():
+            for _ in range(FOREIGN_UPLOADS):
+                [record] = earmark.tag(soundscapes.compose(own, [], rng).audio, sample_rate=SAMPLE_RATE)
+                counts.update({kind: 1, f"{kind}_tagged": bool(record.tags)})
         hour = soundscapes.needles(beds, clips, rng)
         [record] = earmark.tag(hour.audio, sample_rate=SAMPLE_RATE)
         found = soundscapes.segments([(event.label, event.start_s, event.end_s) for event in record.events])
@@ -81,6 +84,7 @@ def report(title: str, counts: Counter, top: list[tuple[float, bool]]) -> None:
         f"known clips with their tag {counts['known_kept']}/{counts['known']}, "
         f"calibration error {calibration_error(*np.array(top).T):.3f}, "
         f"foreign uploads tagged {counts['foreign_tagged']}/{counts['foreign']}, "
+        f"those of plain speech and music {counts['plain_tagged']}/{counts['plain']}, "
         f"two-second events found in an hour {counts['found']}/{counts['needles']}, "
         f"segment F1 {2 * counts['hits'] / counts['segments']:.3f}, "
         f"false events an hour {counts['false'] * 3600 / counts['seconds']:.0f}",
@@ -91,10 +95,12 @@ def report(title: str, counts: Counter, top: list[tuple[float, bool]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folds", type=int, nargs="+", default=[1, 2, 3, 4], help="odd ones pool the withheld clips")
+    parser.add_argument("--homes", type=Path, help="keep the trained homes here, or use those that are")
+    args = parser.parse_args()
     total, all_top = Counter(), []
-    for fold in parser.parse_args().folds:
+    for fold in args.folds:
         counts, top = Counter(), []
-        trial(data_folder(), fold, fold % 2 == 1, counts, top)
+        trial(data_folder(), fold, fold % 2 == 1, args.homes, counts, top)
         report(f"fold {fold}, withheld classes {'in' if fold % 2 else 'outside'} the pool", counts, top)
         total.update(counts)
         all_top += top

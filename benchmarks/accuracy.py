@@ -32,6 +32,11 @@ def main() -> None:
             alone = f", labels alone {part.labels_only.accuracy:.1%}" if part.labels_only else ""
             tags = f"tags' precision {part.precision:.1%} and recall {part.recall:.1%}"
             print(f"{name} {where}: accuracy {part.accuracy:.1%}{alone}, mAP {part.map:.1%}, {tags}", flush=True)
+        others = {"teacher": result.teacher, "linear probe": result.linear_probe}
+        if result.labels_only:
+            others[f"{result.labels_only.method} on the labels alone"] = result.labels_only
+        for model, other in others.items():
+            print(f"{name} {model}: accuracy {other.accuracy:.1%}, mAP {other.map:.1%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -32,10 +32,11 @@ def load(path: Path) -> np.ndarray:
     return np.concatenate(list(Decoder(path).blocks()))
 
 
-def backgrounds(data: Path) -> dict[str, list[Path]]:
-    """Recordings of speech and of music."""
+def backgrounds(data: Path, plain: bool = False) -> dict[str, list[Path]]:
+    """Recordings of speech and of music. Unless `plain`, many also hold gunshots, breaking glass or alarms."""
     with (data / "audioset" / "clips.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if not any(word in row["all_labels"].lower() for word in RELATED)]
+    rows = [row for row in rows if not plain or set(row["label"].split("|")) <= {"Speech", "Music"}]
     having = {
         name: [data / "audioset" / row["path"] for row in rows if name in row["all_labels"].split("|")]
         for name in ("Speech", "Music")

@@ -217,4 +217,6 @@ class Evaluation(Metrics):
 
     accuracy_sd: float  # over folds and draws
     labels_only: LabelsOnly | None
+    teacher: Metrics
+    linear_probe: Metrics  # on the teacher's frames, from the labels alone
     folds: list[Fold]

@@ -13,7 +13,10 @@ from earmark.errors import EarmarkError
 SETTINGS_FILE = "earmark.toml"
 NO_BACKBONE = "none"
 DEFAULT_TRUNK = "timm/mobilenetv3_large_100.ra_in1k"
-DEFAULT_BACKBONES = ("openai/whisper-base", DEFAULT_TRUNK)
+DEFAULT_BACKBONES = ("openai/whisper-base", "timm/resnet18.a1_in1k", DEFAULT_TRUNK)
+DEFAULT_VOICES = tuple(
+    f"rhasspy/piper-voices/en/en_US/{name}/medium/en_US-{name}-medium.onnx" for name in ("ljspeech", "john")
+)
 
 Network = Literal["tdnn", "tcdcn"]
 _ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
@@ -59,6 +62,7 @@ class TeacherSettings(_Table):
 
 class StudentSettings(_Table):
     trunk: str | None = Field(None, min_length=1)
+    voices: Annotated[tuple[str, ...] | None, _ONE_OR_MORE] = None
     steps: int = Field(800, ge=1)
 
 
@@ -103,6 +107,12 @@ class Settings(_Table):
     @property
     def trunk(self) -> str:
         return self.student.trunk or (NO_BACKBONE if self.backbone == (NO_BACKBONE,) else DEFAULT_TRUNK)
+
+    @property
+    def voices(self) -> tuple[str, ...]:
+        if self.student.voices is not None:
+            return self.student.voices
+        return () if self.backbone == (NO_BACKBONE,) else DEFAULT_VOICES
 
     @property
     def worker_count(self) -> int:

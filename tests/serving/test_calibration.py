@@ -55,3 +55,11 @@ def test_more_windows_of_the_same_noise_do_not_raise_the_margin():
     rng = np.random.default_rng(0)
     short, long = (upload_margins(rng.normal(-1, 0.15, (windows, 200))).mean() for windows in (12, 3750))
     assert long < short + 0.02
+
+
+def test_a_peak_says_less_where_much_else_resembles_the_class():
+    margins = np.full((600, 2), -1.0)
+    margins[::10, 1] = 0.1
+    margins[303:307] = 1
+    alone, among_others = upload_margins(margins)
+    assert among_others < alone - 0.1

@@ -31,6 +31,14 @@ def test_a_new_sound_gets_its_tag_and_topic(earmark, kind):
     assert list(record.scores) == sorted(SOUNDS)
 
 
+def test_two_sounds_that_overlap_are_both_found(earmark):
+    audio = np.concatenate([sound("engine", 6), pause(3)]) + np.concatenate([pause(3), sound("birds", 6)])
+    engine, birds = earmark.tag(audio / 2, sample_rate=RATE)[0].events
+    assert (engine.label, birds.label) == ("engine", "birds")
+    assert (engine.start_s, birds.end_s) == pytest.approx((0, 9), abs=1)
+    assert birds.start_s < engine.end_s
+
+
 def test_noise_gets_no_tag(earmark):
     white = np.random.default_rng(0).normal(0, 0.1, 5 * RATE)
     brown = lfilter([0.1], [1, -0.98], white)

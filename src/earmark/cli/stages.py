@@ -113,7 +113,7 @@ def fetch(context: Context, as_json: Json = False) -> None:
     from earmark.ssl import hub
 
     with opened(context.obj, bars=False) as earmark:
-        for name, folder in hub.fetch([*earmark.settings.backbone, earmark.settings.trunk]).items():
+        for name, folder in hub.fetch_all(earmark.settings).items():
             say(json.dumps({"model": name, "folder": str(folder)}) if as_json else f"{name} is in {folder}")
 
 

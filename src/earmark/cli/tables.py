@@ -205,3 +205,5 @@ def show_evaluation(evaluation: Evaluation) -> None:
     if alone:
         best = f"{100 * alone.accuracy:.1f} at best ({alone.method})"
         say(f"Without the pool it is {best}, with a deviation of {100 * alone.accuracy_sd:.1f}.")
+    for name, other in (("The teacher", evaluation.teacher), ("A linear probe on its frames", evaluation.linear_probe)):
+        say(f"{name} has an accuracy of {100 * other.accuracy:.1f} and a mAP of {100 * other.map:.1f}.")

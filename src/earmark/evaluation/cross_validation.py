@@ -2,13 +2,14 @@
 
 import statistics
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from earmark.errors import UsageError
+from earmark.evaluation.references import Scores
 from earmark.evaluation.splits import Split, classes_of, fold_names, split, with_folds
 from earmark.evaluation.trials import Method, Trial, Trials
 from earmark.ingest.items import Item
@@ -38,7 +39,7 @@ class Protocol:
 
 
 def cross_validate(items: list[Item], protocol: Protocol, settings: Settings, progress: Progress) -> Evaluation:
-    splits = _splits(with_folds(items, protocol.seed), protocol)
+    splits = draw_splits(with_folds(items, protocol.seed), protocol)
     methods = (FULL, *(LABELS_ALONE if protocol.labels_per_class and protocol.baselines else ()))
     results: dict[Method, list[tuple[Split, Trial]]] = defaultdict(list)
     with TemporaryDirectory(prefix="earmark-evaluate-") as scratch, Cluster(settings) as cluster:
@@ -67,10 +68,17 @@ def cross_validate(items: list[Item], protocol: Protocol, settings: Settings, pr
         for number, (draw, parts) in enumerate(splits)
     ]
     labels_only = LabelsOnly(**asdict(pooled[rival]), accuracy_sd=spread[rival], method=rival) if rival else None
-    return Evaluation(**asdict(pooled[FULL]), accuracy_sd=spread[FULL], labels_only=labels_only, folds=folds)
+    return Evaluation(
+        **asdict(pooled[FULL]),
+        accuracy_sd=spread[FULL],
+        labels_only=labels_only,
+        teacher=_measure([(parts, _scored(trial, trial.teacher)) for parts, trial in results[FULL]], classes),
+        linear_probe=_measure([(parts, _scored(trial, trial.probe)) for parts, trial in results[FULL]], classes),
+        folds=folds,
+    )
 
 
-def _splits(items: list[Item], protocol: Protocol) -> list[tuple[int, Split]]:
+def draw_splits(items: list[Item], protocol: Protocol) -> list[tuple[int, Split]]:
     """A fold's draws are the same whichever other folds are tested."""
     names = fold_names(items)
     if unknown := set(protocol.test_folds) - set(names):
@@ -81,6 +89,11 @@ def _splits(items: list[Item], protocol: Protocol) -> list[tuple[int, Split]]:
         if name in (protocol.test_folds or names)
         for draw in range(protocol.draws)
     ]
+
+
+def _scored(trial: Trial, scores: Scores) -> Trial:
+    """With another model's scores, which are tags from a half up."""
+    return replace(trial, scores=scores, tags=[[name for name in row if row[name] >= 0.5] for row in scores])
 
 
 def _measure(pairs: list[tuple[Split, Trial]], classes: list[str]) -> Metrics:

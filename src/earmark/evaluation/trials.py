@@ -4,13 +4,14 @@ import hashlib
 import json
 import os
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
 from earmark.errors import EarmarkError
+from earmark.evaluation.references import Scores, reference_scores
 from earmark.evaluation.splits import Split
 from earmark.ingest.capture import file_stamp
 from earmark.ingest.sources import LabelledSource
@@ -21,6 +22,7 @@ from earmark.jobs.job import job_in
 from earmark.jobs.material import gather
 from earmark.jobs.run import run
 from earmark.progress import Progress
+from earmark.records import Report
 from earmark.serving.tagging import Tagger
 from earmark.settings import Settings
 from earmark.store.files import Files
@@ -33,9 +35,11 @@ Method = Literal["with the pool", "student", "encoder zero"]  # the last two hav
 class Trial:
     """For each test clip, in order."""
 
-    scores: list[dict[str, float]]
+    scores: Scores
     tags: list[list[str]]
     train_s: float
+    teacher: Scores  # these two only with the pool
+    probe: Scores
 
 
 class Trials:
@@ -49,6 +53,7 @@ class Trials:
         self._names: list[str] = []
 
     def get(self, parts: Split, method: Method) -> Trial:
+        parts = parts if method == "with the pool" else replace(parts, pool=[])
         stamps = [file_stamp(Path(item.source)) for item in parts.labelled + parts.pool + parts.test]
         key = hashlib.sha256(ascii([version("earmark"), self._settings, parts, stamps, method]).encode()).hexdigest()
         self._names.append(name := f"trials/{key}.json")
@@ -62,7 +67,7 @@ class Trials:
 
     def _run(self, parts: Split, method: Method) -> Trial:
         title = f"Fold {parts.fold}" if method == "with the pool" else f"Fold {parts.fold}, {method} on labels alone"
-        items = parts.labelled + (parts.pool if method == "with the pool" else [])
+        items = parts.labelled + parts.pool
         labelled = [LabelledSource("training folds", parts.labelled)]
         start = time.monotonic()
         with TemporaryDirectory(dir=self._scratch) as folder:
@@ -73,11 +78,16 @@ class Trials:
                     index(job, gather(job))
                 else:
                     run(job, items, labelled)
-            if job.report.mostly_failed:
-                raise EarmarkError(f"Most of the clips could not be read. {job.report.first_failures[0].error.message}")
-            if not job.report.recogniser:
-                notes = " ".join(job.report.notes)
-                raise EarmarkError(f"Without fold {parts.fold} there is nothing to learn from. {notes}")
-            train_s = round(time.monotonic() - start, 1)
-            records = list(Tagger(home).tag(parts.test))
-        return Trial([each.scores for each in records], [[tag.label for tag in each.tags] for each in records], train_s)
+                _require_model(job.report, parts.fold)
+                train_s = round(time.monotonic() - start, 1)
+                records = list(Tagger(home).tag(parts.test))
+                references = reference_scores(job, parts.test) if method == "with the pool" else ([], [])
+        tags = [[tag.label for tag in record.tags] for record in records]
+        return Trial([record.scores for record in records], tags, train_s, *references)
+
+
+def _require_model(report: Report, fold: str) -> None:
+    if report.mostly_failed:
+        raise EarmarkError(f"Most of the clips could not be read. {report.first_failures[0].error.message}")
+    if not report.recogniser:
+        raise EarmarkError(f"Without fold {fold} there is nothing to learn from. {' '.join(report.notes)}")

@@ -13,12 +13,14 @@ from earmark.jobs.material import Material
 from earmark.serving.encoder import ONNX_PART
 from earmark.ssl import excerpts
 from earmark.ssl.excerpts import Excerpt
+from earmark.ssl.foreign import foreign_sounds
 from earmark.ssl.frames import FrameCache
 from earmark.ssl.holdout import held_out_groups
+from earmark.ssl.lessons import foreign_lessons, real_lesson
 from earmark.ssl.pseudo_labelling import pseudo_label as label_recordings
 from earmark.ssl.student import export
-from earmark.ssl.student_training import Lessons, train_student
-from earmark.ssl.teacher import Teacher, by_tile
+from earmark.ssl.student_training import train_student
+from earmark.ssl.teacher import Teacher
 from earmark.store import contents, labels, models, outputs, pseudo_labels, uploads
 from earmark.store.models import Model
 
@@ -43,11 +45,13 @@ def retrain_student(job: Job, material: Material, teacher: Model) -> None:
     home, settings = job.home, job.home.settings
     with job.timed("student"):
         chosen, targets, heard = _examples(job, material, teacher)
-        frames = cached_frames(job, tuple(teacher.facts["shape"]["backbones"]), chosen)
-        network = Teacher.load(home.files, teacher)
-        general = [by_tile(network.reduce(frames.read(excerpt)), excerpt.count) for excerpt in chosen]
-        lessons = Lessons(list(excerpts.read_audio(home.files, chosen)), targets, general)
-        student = train_student(lessons, settings, job.progress("Training the student", settings.student.steps))
+        backbones = tuple(teacher.facts["shape"]["backbones"])
+        frames, network = cached_frames(job, backbones, chosen), Teacher.load(home.files, teacher)
+        advance = job.progress("Training the student", settings.student.steps)
+        audio = excerpts.read_audio(home.files, chosen)
+        real = list(map(partial(real_lesson, network), audio, map(frames.read, chosen), targets))
+        foreign = foreign_lessons(network, foreign_sounds(backbones, settings.voices, 2 * settings.student.steps), real)
+        student = train_student(real, foreign, settings, advance)
 
         facts = {"trunk": settings.trunk, "pool": heard}
         encoder = models.write(home.files, "encoder", {ONNX_PART: export(student)}, facts, teacher.id)

@@ -6,6 +6,7 @@ from earmark.jobs.frames import cached_frames
 from earmark.jobs.job import Job
 from earmark.jobs.material import Material, pool_sample, recipe
 from earmark.ssl import excerpts
+from earmark.ssl.hub import fetch_all
 from earmark.ssl.teacher_training import train_teacher, with_speeds
 from earmark.store import models, uploads
 from earmark.store.models import TAUGHT_PART, Model
@@ -14,6 +15,7 @@ from earmark.store.models import TAUGHT_PART, Model
 def train(job: Job, material: Material) -> Model:
     home, settings = job.home, job.home.settings
     with job.timed("train"):
+        fetch_all(settings)  # what the student needs too, so that a missing model is found before any work
         budget_s = settings.training.labelled_hours * 3600
         labelled, targets = with_speeds(
             *excerpts.from_labels(material.labelled, material.labels, material.classes, budget_s)

@@ -14,14 +14,15 @@ from earmark.serving.sampling import deal_folds
 from earmark.serving.svm_fitting import fit_svm
 
 # What is believed before any evidence, and how firmly. With few recordings, classes stay near the shared sigmoid.
-PRIOR_SLOPE, SLOPE_DEVIATION = 4.0, 2.0
-SHARED_OFFSET_DEVIATION = 1.0
+PRIOR_SLOPE, SLOPE_DEVIATION = 5.0, 2.0
+SHARED_OFFSET_DEVIATION = 0.6
 OWN_OFFSET_DEVIATION = 0.3
 IMAGINED_TAGS = 2  # at the threshold's own probability; they keep a class with little evidence near the target
 # Labelled clips say nothing of sounds of no class, which lie just inside an SVM's boundary more often than true ones.
 GIVEN_UP = 0.2  # the share of true recordings that may be lost to keep those out
-HIGHEST_FLOOR = 2.2  # of margin, for each unit by which the target precision exceeds a half
-FLOOR_EVIDENCE = 8  # true recordings; with so many, half of the floor is applied
+HIGHEST_FLOOR = 2.8  # of margin, for each unit by which the target precision exceeds a half
+PRIOR_FLOOR = 0.75  # of the highest
+FLOOR_EVIDENCE = 8  # true recordings, which count as much as that belief
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,8 @@ def calibrate(held: HeldOut, target_precision: float) -> Calibration:
     logits = slope * held.margins + offsets
     thresholds = [_precise_enough(*columns, target_precision) for columns in zip(logits.T, held.truth.T, strict=True)]
     if len(true := held.margins[held.truth == 1]) and (highest := HIGHEST_FLOOR * (target_precision - 0.5)) > 0:
-        floor = min(highest, np.quantile(true, GIVEN_UP) * len(true) / (len(true) + FLOOR_EVIDENCE))
-        thresholds = np.maximum(thresholds, slope * floor + offsets).tolist()
+        floor = np.average([np.quantile(true, GIVEN_UP), PRIOR_FLOOR * highest], weights=[len(true), FLOOR_EVIDENCE])
+        thresholds = np.maximum(thresholds, slope * min(highest, floor) + offsets).tolist()
     return Calibration(*(array.astype(np.float32) for array in np.broadcast_arrays(slope, offsets, thresholds)))
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,18 +17,23 @@ ONNX_PART = "encoder.onnx"
 BATCH = 8  # tiles; more would leave the processor's cache
 
 
+def onnx_session(onnx: bytes) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import; otherwise it reports to its makers
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    onnxruntime.set_seed(0)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # files are spread over the cores, which scales better
+    options.log_severity_level = 3
+    available = onnxruntime.get_available_providers()
+    providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in available]
+    return onnxruntime.InferenceSession(onnx, options, providers=providers)
+
+
 class Encoder:
     def __init__(self, onnx: bytes) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import; otherwise it reports to its makers
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # files are spread over the cores, which scales better
-        options.log_severity_level = 3
-        available = onnxruntime.get_available_providers()
-        providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in available]
-        self._session = onnxruntime.InferenceSession(onnx, options, providers=providers)
+        self._session = onnx_session(onnx)
         self.dimensions: int = self._session.get_outputs()[0].shape[1]
 
     def embed_tiles(self, chunks: Iterable[Chunk]) -> Floats:

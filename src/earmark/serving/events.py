@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from earmark.records import Event
 
-HOLD = 1.2  # an event that has started lasts while its windows stay within this of the threshold
 JOIN_S = 0.5  # events of one class that lie closer are one
 
 
@@ -13,13 +12,13 @@ def probability(logits: NDArray) -> NDArray:
     return (1 + np.tanh(logits / 2)) / 2
 
 
-def find_events(label: str, logits: NDArray, spans: NDArray, threshold: float) -> list[Event]:
-    """Runs of windows that reach the threshold somewhere, by hysteresis. `spans` is (window, 2)."""
-    held = np.flatnonzero(logits >= threshold - HOLD)
+def find_events(label: str, logits: NDArray, spans: NDArray, start: float, hold: float) -> list[Event]:
+    """Runs of windows from `hold` up that reach `start` somewhere. `spans` is (window, 2)."""
+    held = np.flatnonzero(logits >= hold)
     breaks = np.flatnonzero(spans[held[1:], 0] - spans[held[:-1], 1] >= JOIN_S) + 1
     times = spans.round(3)
     return [
         Event(label, float(times[run[0], 0]), float(times[run[-1], 1]), round(float(probability(peak)), 4))
         for run in np.split(held, breaks)
-        if (peak := logits[run].max(initial=-np.inf)) >= threshold
+        if (peak := logits[run].max(initial=-np.inf)) >= start
     ]

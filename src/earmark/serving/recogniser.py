@@ -21,7 +21,12 @@ ARRAYS_PART = "recogniser.safetensors"
 RUN = 4  # windows
 RUN_WEIGHT = 0.15  # beside the best single window, which lets a short event through
 CLIP_WINDOWS = 12
-LENGTH_DISCOUNT = 0.05  # of margin, for each factor of e by which an upload is longer than a clip
+CLIP_STIRS = 2  # times that a margin rises above zero
+LENGTH_DISCOUNT = 0.1  # of margin, for each factor of e by which an upload has more windows than a clip
+SURE_RANGE = 0.32  # below the SVM's full margin of 1; that discount fades over it, so a clear event always passes
+STIR_DISCOUNT = 0.03  # for each factor of e in stirs: a peak says less where much else resembles the class
+EVENT_RELIEF = 0.6  # of log-odds; in an upload that has the tag, an event starts this far below the threshold
+LEAST_HOLD = 1.8  # and lasts down to the SVM's boundary, or at least this far below the threshold
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,14 @@ class Svm:
 
 def upload_margins(margins: Floats) -> Floats:
     """Those of the best window and run, less what more windows find by chance: (window, class) -> (class,)."""
-    run = sliding_window_view(margins, min(RUN, len(margins)), axis=0).mean(axis=2).max(axis=0)
-    best = (1 - RUN_WEIGHT) * margins.max(axis=0) + RUN_WEIGHT * run
-    return best - LENGTH_DISCOUNT * math.log(max(1, len(margins) / CLIP_WINDOWS))
+    peak = margins.max(axis=0)
+    near = np.maximum(margins, peak - 1)  # how unlike its surroundings are says nothing against an event
+    run = sliding_window_view(near, min(RUN, len(margins)), axis=0).mean(axis=2).max(axis=0)
+    best = (1 - RUN_WEIGHT) * peak + RUN_WEIGHT * run
+    stirs = ((margins[1:] > 0) & (margins[:-1] <= 0)).sum(axis=0)
+    best -= STIR_DISCOUNT * np.log(np.maximum(1, stirs / CLIP_STIRS))
+    doubt = ((1 - best) / SURE_RANGE).clip(0, 1)
+    return best - doubt * LENGTH_DISCOUNT * math.log(max(1, len(margins) / CLIP_WINDOWS))
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,8 @@ class Recogniser:
         for column in np.argsort(-logits, kind="stable"):
             if logits[column] >= (threshold := float(self.calibration.thresholds[column])):
                 tags.append(Tag(self.classes[column], scores[column]))
-                events += find_events(self.classes[column], by_window[:, column], spans, threshold)
+                hold = min(threshold - LEAST_HOLD, float(self.calibration.offsets[column]))
+                events += find_events(self.classes[column], by_window[:, column], spans, threshold - EVENT_RELIEF, hold)
         events.sort(key=lambda event: (event.start_s, event.label))
         return Heard(dict(zip(self.classes, scores, strict=True)), tags, events, self.id)
 

@@ -1,4 +1,4 @@
-"""Generated sounds that belong to no class: tones, noises, and imitations of speech and music.
+"""Generated sounds that belong to no class: tones, noises, clatter, and imitations of speech and music.
 
 They stand in for everything that nobody labelled, so that a model has heard something that it must not tag.
 """
@@ -16,12 +16,16 @@ CONTROL = 80  # samples between the values of a slowly changing curve
 
 
 def foreign_sound(length: int, rng: Generator) -> Pcm:
-    makers = (_speech, _speech, _music, _music, _voices, _voices, _voices, coloured_noise)
-    sound = makers[rng.integers(len(makers))](length, rng)
+    makers = (_speech, _music, _music, _band, _band, _clatter, _clatter, _voices, _voices, coloured_noise)
+    return as_recorded(makers[rng.integers(len(makers))](length, rng), rng)
+
+
+def as_recorded(sound: NDArray, rng: Generator) -> Pcm:
+    """With some noise, and often a room's echo."""
     sound = sound / (sound.std() + 1e-9)
     if rng.random() < 0.6:
         sound = _in_a_room(sound, rng)
-    sound = sound + coloured_noise(length, rng) * 10 ** rng.uniform(-3, -0.6)
+    sound = sound + coloured_noise(len(sound), rng) * 10 ** rng.uniform(-3, -0.6)
     return (sound / np.abs(sound).max() * (FULL_SCALE - 1)).astype(np.int16)
 
 
@@ -84,6 +88,31 @@ def _music(length: int, rng: Generator) -> NDArray:
             coloured_noise(length, rng) * np.exp(-within / to_samples(rng.uniform(0.015, 0.1))) * rng.uniform(0.2, 2)
         )
     return sound
+
+
+def _band(length: int, rng: Generator) -> NDArray:
+    """Dense music, part of it overdriven."""
+    driven = _music(length, rng)
+    clean = _music(length, rng)
+    return np.tanh(driven / driven.std() * 10 ** rng.uniform(-0.3, 1)) + clean / clean.std() * rng.uniform(0.2, 1.2)
+
+
+def _clatter(length: int, rng: Generator) -> NDArray:
+    """A few things that are knocked or set down at random moments, and ring."""
+    times_s = np.arange(length) / SAMPLE_RATE
+    spectrum = np.zeros(length // 2 + 1, complex)
+    for _ in range(rng.integers(1, 4)):
+        modes_hz = np.exp(rng.uniform(np.log(rng.uniform(100, 2500)), np.log(7500), (rng.integers(2, 9), 1)))
+        decays_s = 10 ** rng.uniform(-2.2, -0.6) * rng.lognormal(0, 0.4, modes_hz.shape)
+        ring = rng.lognormal(0, 0.7, len(modes_hz)) @ (
+            np.sin(2 * np.pi * modes_hz * times_s) * np.exp(-times_s / decays_s)
+        )
+        ring += coloured_noise(length, rng) * np.exp(-times_s / 10 ** rng.uniform(-2.7, -1.3)) * rng.uniform(0.3, 4)
+        strikes = np.zeros(length)
+        count = 1 + rng.poisson(times_s[-1] * 10 ** rng.uniform(-0.5, 0.6))
+        strikes[rng.integers(length, size=count)] = rng.lognormal(0, 0.8, count)
+        spectrum += np.fft.rfft(ring) * np.fft.rfft(strikes)
+    return np.fft.irfft(spectrum, length)
 
 
 def _timbre(rng: Generator) -> NDArray:

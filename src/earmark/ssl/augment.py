@@ -23,8 +23,8 @@ def change_speed(audio: Floats, speed: float) -> Floats:
     return torchaudio.functional.speed(torch.from_numpy(audio), SAMPLE_RATE, speed)[0].numpy()
 
 
-def random_crop(audio: Pcm, length: int, rng: np.random.Generator) -> tuple[Floats, slice]:
-    """`length` samples at unit level and a random speed, and where they came from. Short audio is looped."""
+def random_crop(audio: Pcm, length: int, rng: np.random.Generator) -> tuple[Floats, int]:
+    """`length` samples at unit level and a random speed, and where they started. Short audio is looped."""
     needed = round(length * np.exp(rng.uniform(-STUDENT_SPEED_RANGE, STUDENT_SPEED_RANGE)))
     start = int(rng.integers(max(0, len(audio) - needed) + 1))
     taken = torch.from_numpy(as_floats(np.resize(audio[start : start + needed], needed)))
@@ -32,7 +32,7 @@ def random_crop(audio: Pcm, length: int, rng: np.random.Generator) -> tuple[Floa
     if rng.random() < SILENT_EDGE_SHARE:  # as trimming leaves around a sound
         edge = crop if rng.random() < 0.5 else crop[::-1]
         edge[: rng.integers(SILENT_EDGE)] *= 10 ** rng.uniform(-5, -1.5)
-    return crop / (crop.std() + np.float32(1e-7)), slice(start, start + needed)
+    return crop / (crop.std() + np.float32(1e-7)), start
 
 
 def random_colour(count: int, mels: int, rng: np.random.Generator) -> NDArray[np.float32]:

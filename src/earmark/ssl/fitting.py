@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from earmark.progress import Advance
+from earmark.ssl.device import reusing_memory
 
 WARM_UP = 0.15  # of the steps
 WEIGHT_DECAY = 0.01
@@ -54,7 +55,7 @@ def optimise(groups: list[dict[str, Any]], steps: int, loss: Callable[[], Tensor
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (WARM_UP * steps), (1 + np.cos(np.pi * step / steps)) / 2)
     )
-    with threadpool_limits(1, "blas"):  # NumPy's idle threads would spin against torch's
+    with reusing_memory(), threadpool_limits(1, "blas"):  # NumPy's idle threads would spin against torch's
         for _ in range(steps):
             optimiser.zero_grad()
             loss().backward()

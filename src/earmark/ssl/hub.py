@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from earmark.errors import EarmarkError
-from earmark.settings import NO_BACKBONE
+from earmark.settings import NO_BACKBONE, Settings
 
 WEIGHTS = "model.safetensors"  # never a pickle
 _FILES = ["config.json", "preprocessor_config.json", WEIGHTS]
@@ -18,6 +18,34 @@ def model_folder(name: str) -> Path:
     if not (folder / WEIGHTS).is_file() or not (folder / "config.json").is_file():
         raise EarmarkError(f'The model "{name}" needs config.json and {WEIGHTS}; {folder} lacks one of them.')
     return folder
+
+
+def voice_file(name: str) -> Path:
+    """A Piper voice, from its path or from owner/repository/path on the hub."""
+    if (path := Path(name).expanduser()).is_file():
+        return path
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        owner, repository, file = name.split("/", 2)
+        for part in (f"{file}.json", file):
+            found = try_to_load_from_cache(f"{owner}/{repository}", part)
+            path = Path(found if isinstance(found, str) else hf_hub_download(f"{owner}/{repository}", part))
+    except ValueError as error:
+        raise EarmarkError(
+            f'The voice "{name}" is neither a file nor a hub name such as owner/voices/a.onnx.'
+        ) from error
+    except OSError as error:
+        raise EarmarkError(
+            f'The voice "{name}" could not be downloaded: {str(error).splitlines()[0]} Run `earmark fetch` where the '
+            "hub can be reached, or under [student] in earmark.toml name its file in `voices`, or set voices = []."
+        ) from error
+    return path
+
+
+def fetch_all(settings: Settings) -> dict[str, Path]:
+    """Each model's folder."""
+    return fetch([*settings.backbone, settings.trunk]) | {name: voice_file(name).parent for name in settings.voices}
 
 
 def fetch(names: Iterable[str]) -> dict[str, Path]:

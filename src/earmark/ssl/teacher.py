@@ -23,7 +23,6 @@ from earmark.store.models import Model
 WEIGHTS_PART = "teacher.safetensors"
 CHANNELS = 160  # kept of each backbone
 PLAIN_STRIDE = 16  # frames of 10 ms in a step of the Transformer
-LATER_BACKBONE_WEIGHT = 0.7  # beside the first
 LINEAR_GAIN = 4.0
 BATCH = 64
 
@@ -65,13 +64,13 @@ class Teacher(nn.Module):
 
     @torch.no_grad()
     def reduce(self, frames: Frames) -> Tensor:
-        """An excerpt as the networks read it: (time, channel), with each backbone's mean frame at a set length."""
+        """An excerpt as the networks read it: (time, channel), with each backbone's mean frame of length 1."""
         device = next(self.parameters()).device
         length = max(len(layers[0]) for layers in frames)
         parts = []
-        for number, (projection, layers) in enumerate(zip(self.projections, frames, strict=True)):
+        for projection, layers in zip(self.projections, frames, strict=True):
             part = projection(torch.from_numpy(np.concatenate(layers, axis=1)).to(device).float())
-            part = part * (LATER_BACKBONE_WEIGHT if number else 1) / part.mean(0).norm().clamp(min=1e-3)
+            part = part / part.mean(0).norm().clamp(min=1e-3)
             parts.append(part.repeat_interleave(length // len(part), dim=0))
         return torch.cat(parts, dim=1)
 
