@@ -46,7 +46,7 @@ def upload_margins(margins: Floats) -> Floats:
     best = (1 - RUN_WEIGHT) * peak + RUN_WEIGHT * run
     stirs = ((margins[1:] > 0) & (margins[:-1] <= 0)).sum(axis=0)
     best -= STIR_DISCOUNT * np.log(np.maximum(1, stirs / CLIP_STIRS))
-    doubt = ((1 - best) / SURE_RANGE).clip(0, 1)
+    doubt = ((1 - peak) / SURE_RANGE).clip(0, 1)
     return best - doubt * LENGTH_DISCOUNT * math.log(max(1, len(margins) / CLIP_WINDOWS))
 
 
