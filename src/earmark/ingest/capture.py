@@ -8,13 +8,15 @@ from pathlib import Path
 from earmark.errors import InputError
 from earmark.ingest.arrays import ArrayAudio
 from earmark.ingest.flac import write_flac
-from earmark.ingest.items import Item
+from earmark.ingest.items import Item, printable
 from earmark.ingest.recording import Recording, failure_of, fetched, readable
 from earmark.records import Failure
 from earmark.settings import Settings
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.times import Crop
+
+Results = list[tuple[Item, Content | Failure]]
 
 
 def file_stamp(path: Path) -> str | None:
@@ -46,6 +48,10 @@ def capture(files: Files, settings: Settings, items: list[Item]) -> list[Content
         except InputError as error:
             results.append(failure_of(error))
     return results
+
+
+def crashed(item: Item) -> list[Content | Failure]:
+    return [Failure("crashed", f"Reading {printable(item.source)} ended its worker, twice.")]
 
 
 def _capture(files: Files, settings: Settings, item: Item, media: Path | ArrayAudio) -> Content:

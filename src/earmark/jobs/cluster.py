@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from earmark.errors import EarmarkError
 from earmark.jobs.embedded_ray import embedded_ray
+from earmark.jobs.tasks import Tasks
 from earmark.settings import Settings
 
 T = TypeVar("T")
@@ -29,41 +30,21 @@ class Cluster(ExitStack):
         crashed: Callable[[T], R] | None = None,
         wants_gpu: bool = False,
     ) -> Iterator[tuple[list[T], R]]:
-        """Each batch with its result, as they finish.
-
-        A batch whose worker dies is tried again item by item. An item that kills its worker alone, twice, gets
-        `crashed(item)` as its result, or ends the job if there is no such function.
-        """
-        waiting = deque((batch, False) for batch in batches)
-        if not waiting:
+        """Each batch with its result, as they finish."""
+        if not (waiting := deque(batches)):
             return
-        ray = self._connected()
-        resources = ray.cluster_resources()
-        cpus, gpus = resources.get("CPU", 1), resources.get("GPU", 0)
-        task = ray.remote(num_cpus=1, num_gpus=int(wants_gpu and gpus > 0), max_retries=0)(_call)
-        running: dict[Any, tuple[list[T], bool]] = {}
-        try:
-            while waiting or running:
-                while waiting and len(running) < max(2 * cpus, 4):
-                    batch, is_suspect = waiting.popleft()
-                    running[task.options(max_retries=int(is_suspect)).remote(function, batch)] = batch, is_suspect
-                [done], _ = ray.wait(list(running))
-                batch, is_suspect = running.pop(done)
-                try:
-                    result = ray.get(done)
-                except ray.exceptions.RayTaskError as error:
-                    raise (error.cause if isinstance(error.cause, EarmarkError | OSError) else error) from None
-                except ray.exceptions.RayError as error:
-                    if not is_suspect:
-                        waiting.extend(([item], True) for item in batch)
-                        continue
-                    if crashed is None:
-                        raise EarmarkError(f"A worker died repeatedly; is memory short? {error}") from error
-                    result = crashed(batch[0])
-                yield batch, result
-        finally:
-            for unfinished in running if ray.is_initialized() else ():
-                ray.cancel(unfinished)
+        with self.tasks(function, crashed, wants_gpu) as tasks:
+            while waiting or tasks:
+                while waiting and tasks.has_room:
+                    tasks.submit(waiting.popleft())
+                if done := tasks.next_done():
+                    yield done
+
+    def tasks(
+        self, function: Callable[[list[T]], R], crashed: Callable[[T], R] | None = None, wants_gpu: bool = False
+    ) -> Tasks[T, R]:
+        """For a caller that decides when each batch starts."""
+        return Tasks(self._connected(), function, crashed, wants_gpu)
 
     def _connected(self) -> Any:
         import ray  # slow, and a night with nothing new does without it
@@ -79,10 +60,6 @@ class Cluster(ExitStack):
         else:
             self.enter_context(embedded_ray(self._settings.worker_count))
         return ray
-
-
-def _call(function: Callable[[list[T]], R], batch: list[T]) -> R:
-    return function(batch)
 
 
 def batched(items: Iterable[T], weight: Callable[[T], float], most_weight: float, most_items: int) -> list[list[T]]:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from earmark.ingest.capture import capture, file_stamp, identify
+from earmark.ingest.capture import Results, capture, crashed, file_stamp, identify
 from earmark.ingest.items import Item, printable
 from earmark.ingest.sources import LabelledSource
 from earmark.jobs.cluster import batched
+from earmark.jobs.downloads import capture_urls
 from earmark.jobs.job import Job
 from earmark.jobs.lists import store_labels
 from earmark.records import FailedUpload, Failure
@@ -23,8 +24,6 @@ ATTEMPTS = 3  # runs in which a passing failure is tried
 PASSING = {"network", "unreadable", "changing", "crashed"}
 OUT_OF_REACH = PASSING | {"missing", "not_allowed"}  # these say nothing of the sound, so stored content stays
 FAILURES_SHOWN = 10
-
-Results = list[tuple[Item, Content | Failure]]
 
 
 def ingest(job: Job, items: list[Item], labelled: list[LabelledSource]) -> None:
@@ -64,9 +63,9 @@ def _read(job: Job, items: list[Item], stamps: dict[str, str | None]) -> Iterato
     """Results in batches. Files are hashed first, so that known content and copies are not decoded."""
 
     def size(item: Item) -> float:
-        return BATCH_BYTES if item.is_url else int((stamps[item.id] or "0").split()[0])
+        return int((stamps[item.id] or "0").split()[0])
 
-    elsewhere = [item for item in items if item.is_url or item.audio]
+    elsewhere = [item for item in items if item.audio]
     files = [item for item in items if not (item.is_url or item.audio)]
     missing = [item for item in files if stamps[item.id] is None]
     yield [(item, key) for item, key in zip(missing, identify(missing), strict=True) if isinstance(key, Failure)]
@@ -87,12 +86,9 @@ def _read(job: Job, items: list[Item], stamps: dict[str, str | None]) -> Iterato
 
     alike = {group[0].id: group for group in copies.values()} | {item.id: [item] for item in elsewhere}
     batches = batched((group[0] for group in alike.values()), size, BATCH_BYTES, BATCH_ITEMS)
-    for batch, captured in job.cluster.map(partial(capture, job.home.files, job.home.settings), batches, _crashed):
+    for batch, captured in job.cluster.map(partial(capture, job.home.files, job.home.settings), batches, crashed):
         yield [(copy, result) for item, result in zip(batch, captured, strict=True) for copy in alike[item.id]]
-
-
-def _crashed(item: Item) -> list[Content | Failure]:
-    return [Failure("crashed", f"Reading {printable(item.source)} ended its worker, twice.")]
+    yield from capture_urls(job, [item for item in items if item.is_url])
 
 
 def _commit(job: Job, results: Results, stamps: dict[str, str | None], known: dict[str, Upload]) -> None:

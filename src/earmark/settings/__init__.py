@@ -1,14 +1,15 @@
 """The settings in a home's `earmark.toml`. docs/settings.md describes each."""
 
-import difflib
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from earmark.errors import EarmarkError
+from earmark.settings.download import DownloadSettings
+from earmark.settings.table import ONE_OR_MORE, Table
 
 SETTINGS_FILE = "earmark.toml"
 NO_BACKBONE = "none"
@@ -19,26 +20,9 @@ DEFAULT_VOICES = tuple(
 )
 
 Network = Literal["tdnn", "tcdcn"]
-_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                close = difflib.get_close_matches(key.lower(), cls.model_fields, n=1)
-                hint = (
-                    f'Did you mean "{close[0]}"?' if close else f"Here the settings are {', '.join(cls.model_fields)}."
-                )
-                raise ValueError(f'"{key}" is not a setting. {hint}')
-        return values
-
-
-class SilenceSettings(_Table):
+class SilenceSettings(Table):
     """The first four are the arguments of pydub's `split_on_silence`."""
 
     min_silence_len: int = Field(1000, ge=10, le=30_000)  # ms
@@ -54,34 +38,35 @@ class SilenceSettings(_Table):
         return self
 
 
-class TeacherSettings(_Table):
-    networks: Annotated[tuple[Network, ...], _ONE_OR_MORE] = Field(("tdnn", "tcdcn"), min_length=1)
+class TeacherSettings(Table):
+    networks: Annotated[tuple[Network, ...], ONE_OR_MORE] = Field(("tdnn", "tcdcn"), min_length=1)
     width: int = Field(128, ge=8, le=2048, multiple_of=8)
     steps: int = Field(400, ge=1)
 
 
-class StudentSettings(_Table):
+class StudentSettings(Table):
     trunk: str | None = Field(None, min_length=1)
-    voices: Annotated[tuple[str, ...] | None, _ONE_OR_MORE] = None
+    voices: Annotated[tuple[str, ...] | None, ONE_OR_MORE] = None
     steps: int = Field(800, ge=1)
 
 
-class TrainingSettings(_Table):
+class TrainingSettings(Table):
     pool_hours: float = Field(3.0, ge=0)
     labelled_hours: float = Field(4.0, gt=0)
     retrain_growth: float = Field(0.5, gt=0)
     seed: int = Field(0, ge=0)
 
 
-class RecogniserSettings(_Table):
+class RecogniserSettings(Table):
     target_precision: float = Field(0.8, gt=0, lt=1)
 
 
-class Settings(_Table):
-    backbone: Annotated[tuple[str, ...], _ONE_OR_MORE] = Field(DEFAULT_BACKBONES, min_length=1)
-    allowed_hosts: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()
+class Settings(Table):
+    backbone: Annotated[tuple[str, ...], ONE_OR_MORE] = Field(DEFAULT_BACKBONES, min_length=1)
+    allowed_hosts: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     workers: int | None = Field(None, ge=1)
     ray_address: str | None = None
+    download: DownloadSettings = DownloadSettings()
     silence: SilenceSettings = SilenceSettings()
     teacher: TeacherSettings = TeacherSettings()
     student: StudentSettings = StudentSettings()
