@@ -1,6 +1,5 @@
 """The recogniser: a linear SVM for each class over window vectors, with calibration and thresholds."""
 
-import math
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -22,7 +21,8 @@ RUN = 4  # windows
 RUN_WEIGHT = 0.15  # beside the best single window, which lets a short event through
 CLIP_WINDOWS = 12
 CLIP_STIRS = 2  # times that a margin rises above zero
-LENGTH_DISCOUNT = 0.1  # of margin, for each factor of e by which an upload has more windows than a clip
+LENGTH_DISCOUNT = 0.2  # of margin, for each factor of e by which a peak has more rivals than a clip has windows
+RIVAL_RANGE = 2.0  # of margin below the peak; a window that is less like the class had no chance of being taken for it
 SURE_RANGE = 0.32  # below the SVM's full margin of 1; that discount fades over it, so a clear event always passes
 STIR_DISCOUNT = 0.03  # for each factor of e in stirs: a peak says less where much else resembles the class
 EVENT_RELIEF = 0.6  # of log-odds; in an upload that has the tag, an event starts this far below the threshold
@@ -47,7 +47,8 @@ def upload_margins(margins: Floats) -> Floats:
     stirs = ((margins[1:] > 0) & (margins[:-1] <= 0)).sum(axis=0)
     best -= STIR_DISCOUNT * np.log(np.maximum(1, stirs / CLIP_STIRS))
     doubt = ((1 - peak) / SURE_RANGE).clip(0, 1)
-    return best - doubt * LENGTH_DISCOUNT * math.log(max(1, len(margins) / CLIP_WINDOWS))
+    rivals = (margins > peak - RIVAL_RANGE).sum(axis=0)
+    return (best - doubt * LENGTH_DISCOUNT * np.log(np.maximum(1, rivals / CLIP_WINDOWS))).astype(np.float32)
 
 
 @dataclass(frozen=True)
