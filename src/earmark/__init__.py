@@ -8,6 +8,7 @@ from earmark.records import Evaluation, Event, Hit, Record, Report, Status, Tag,
 
 if TYPE_CHECKING:
     from earmark.api import Earmark
+    from earmark.ingest.preview import Preview
     from earmark.settings import Settings
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Evaluation",
     "Event",
     "Hit",
+    "Preview",
     "Record",
     "Report",
     "Settings",
@@ -24,7 +26,7 @@ __all__ = [
     "Topic",
     "UsageError",
 ]
-_SLOW_TO_IMPORT = {"Earmark": "earmark.api", "Settings": "earmark.settings"}
+_SLOW_TO_IMPORT = {"Earmark": "earmark.api", "Preview": "earmark.ingest.preview", "Settings": "earmark.settings"}
 
 
 def __getattr__(name: str) -> Any:

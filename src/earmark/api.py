@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, Literal, overload
 
 from earmark.errors import UsageError
 from earmark.progress import Progress, unreported
@@ -18,8 +17,10 @@ from earmark.store.home import Home
 from earmark.times import Span
 
 if TYPE_CHECKING:
+    from earmark.ingest.inputs import Inputs
     from earmark.ingest.items import Item
-    from earmark.ingest.sources import LabelledSource, Source
+    from earmark.ingest.preview import Preview
+    from earmark.ingest.sources import Lookup, Source
     from earmark.jobs.job import Job
     from earmark.serving.export import Format
 
@@ -28,7 +29,10 @@ Paths = PathLike | Iterable[PathLike]
 
 
 class Earmark:
-    """One home. A source is a file, folder, list or URL, an `AudioSegment`, or an array with its `sample_rate`."""
+    """One home. A source is a file, folder, list or URL, an `AudioSegment`, or an array with its `sample_rate`.
+
+    The files of a list that are not where it says are looked for under `audio_root`, by their stems.
+    """
 
     def __init__(
         self, home: PathLike | None = None, *, settings: Settings | None = None, progress: Progress = unreported
@@ -49,33 +53,62 @@ class Earmark:
         *sources: Source | Iterable[Source],
         labeled: Paths = (),
         holdout: Paths = (),
+        audio_root: PathLike | None = None,
         sample_rate: int | None = None,
     ) -> Report:
         """Ingests what is new, trains if that is due, then indexes and tags."""
         from earmark.jobs.run import run
 
-        items, labelled, notes = _inputs(sources, labeled, holdout, sample_rate)
-        with self._job(create=bool(sources or labelled)) as job:
-            job.report.notes += notes
-            run(job, items, labelled)
+        inputs = self._inputs(sources, labeled, holdout, audio_root, sample_rate)
+        with self._job(create=bool(sources or inputs.labelled)) as job:
+            job.report.notes += inputs.notes
+            run(job, inputs.items, inputs.labelled)
         return job.report
+
+    @overload
+    def ingest(
+        self,
+        *sources: Source | Iterable[Source],
+        labeled: Paths = (),
+        holdout: Paths = (),
+        audio_root: PathLike | None = None,
+        sample_rate: int | None = None,
+        dry_run: Literal[False] = False,
+    ) -> Report: ...
+
+    @overload
+    def ingest(
+        self,
+        *sources: Source | Iterable[Source],
+        labeled: Paths = (),
+        holdout: Paths = (),
+        audio_root: PathLike | None = None,
+        sample_rate: int | None = None,
+        dry_run: Literal[True],
+    ) -> Preview: ...
 
     def ingest(
         self,
         *sources: Source | Iterable[Source],
         labeled: Paths = (),
         holdout: Paths = (),
+        audio_root: PathLike | None = None,
         sample_rate: int | None = None,
-    ) -> Report:
-        """Stores the trimmed audio of new and changed inputs, and the labels."""
+        dry_run: bool = False,
+    ) -> Report | Preview:
+        """Stores the trimmed audio of new and changed inputs, and the labels. A dry run only reads the sources."""
+        inputs = self._inputs(sources, labeled, holdout, audio_root, sample_rate)
+        if not sources and not inputs.labelled:
+            raise UsageError("Name something to ingest: files, folders, lists or URLs, or a labelled source.")
+        if dry_run:
+            from earmark.ingest.preview import preview
+
+            return preview(inputs)
         from earmark.jobs.ingest import ingest
 
-        items, labelled, notes = _inputs(sources, labeled, holdout, sample_rate)
-        if not sources and not labelled:
-            raise UsageError("Name something to ingest: files, folders, lists or URLs, or a labelled source.")
         with self._job(create=True) as job:
-            job.report.notes += notes
-            ingest(job, items, labelled)
+            job.report.notes += inputs.notes
+            ingest(job, inputs.items, inputs.labelled)
         return job.report
 
     def train(self, *, force: bool = False) -> Report:
@@ -104,19 +137,27 @@ class Earmark:
         return job.report
 
     def tag(
-        self, *sources: Source | Iterable[Source], sample_rate: int | None = None, neighbours: bool = False
+        self,
+        *sources: Source | Iterable[Source],
+        audio_root: PathLike | None = None,
+        sample_rate: int | None = None,
+        neighbours: bool = False,
     ) -> list[Record]:
         """A record for each input, in order. Nothing is stored."""
-        return list(self.iter_tags(*sources, sample_rate=sample_rate, neighbours=neighbours))
+        return list(self.iter_tags(*sources, audio_root=audio_root, sample_rate=sample_rate, neighbours=neighbours))
 
     def iter_tags(
-        self, *sources: Source | Iterable[Source], sample_rate: int | None = None, neighbours: bool = False
+        self,
+        *sources: Source | Iterable[Source],
+        audio_root: PathLike | None = None,
+        sample_rate: int | None = None,
+        neighbours: bool = False,
     ) -> Iterator[Record]:
         """As `tag`, giving each record when it is ready."""
         from earmark.serving.tagging import Tagger
 
         tagger = Tagger(self._home, neighbours)
-        items = _items(sources, sample_rate)
+        items = self._items(sources, audio_root, sample_rate)
         advance = self._progress("Tagging", len(items))
         for record in tagger.tag(items):
             advance(1)
@@ -129,7 +170,7 @@ class Earmark:
         from earmark.serving.queries import search_by_id, search_by_item
 
         if query is not None and id is None:
-            if len(items := _items([query], sample_rate)) != 1:
+            if len(items := self._items([query], None, sample_rate)) != 1:
                 raise UsageError(f"A search takes one recording, and that source holds {len(items)}.")
             return search_by_item(self._home, items[0], k)
         if query is None and id is not None:
@@ -228,6 +269,7 @@ class Earmark:
         self,
         source: PathLike,
         *,
+        audio_root: PathLike | None = None,
         labels_per_class: int | None = None,
         test_folds: Iterable[str | int] = (),
         draws: int = 1,
@@ -239,7 +281,8 @@ class Earmark:
         from earmark.ingest.sources import read_labelled
 
         protocol = Protocol(labels_per_class, list(map(str, test_folds)), draws, seed, baselines)
-        return cross_validate(read_labelled(source).items, protocol, self.settings, self._progress)
+        items = read_labelled(source, self._lookup(audio_root)).items
+        return cross_validate(items, protocol, self.settings, self._progress)
 
     def _job(self, create: bool = False) -> AbstractContextManager[Job]:
         from earmark.jobs.job import job_in
@@ -248,11 +291,30 @@ class Earmark:
             self._home.require()
         return job_in(self._home, self._progress)
 
+    def _lookup(self, audio_root: PathLike | None) -> Lookup:
+        from earmark.ingest.audio_root import AudioRoot
+        from earmark.ingest.sources import Lookup
 
-def _items(sources: Iterable[Source | Iterable[Source]], sample_rate: int | None) -> list[Item]:
-    from earmark.ingest.sources import read_sources
+        return Lookup(None if audio_root is None else AudioRoot(audio_root), self.settings.classes, self.home)
 
-    return read_sources(sources, sample_rate)
+    def _items(
+        self, sources: Iterable[Source | Iterable[Source]], audio_root: PathLike | None, sample_rate: int | None
+    ) -> list[Item]:
+        from earmark.ingest.sources import read_sources
+
+        return read_sources(sources, sample_rate, self._lookup(audio_root))
+
+    def _inputs(
+        self,
+        sources: Iterable[Source | Iterable[Source]],
+        labeled: Paths,
+        holdout: Paths,
+        audio_root: PathLike | None,
+        sample_rate: int | None,
+    ) -> Inputs:
+        from earmark.ingest.inputs import read_inputs
+
+        return read_inputs(sources, _paths(labeled), _paths(holdout), sample_rate, self._lookup(audio_root))
 
 
 def _ids(ids: Iterable[object]) -> list[str]:
@@ -261,17 +323,3 @@ def _ids(ids: Iterable[object]) -> list[str]:
 
 def _paths(paths: Paths) -> list[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-
-
-def _inputs(
-    sources: Iterable[Source | Iterable[Source]], labeled: Paths, holdout: Paths, sample_rate: int | None
-) -> tuple[list[Item], list[LabelledSource], list[str]]:
-    """All items, the sources that label some of them, and notes for the user."""
-    from earmark.ingest.sources import merge, read_for_job, read_labelled
-
-    labelled = [read_labelled(path) for path in _paths(labeled)]
-    labelled += [replace(read_labelled(path), is_holdout=True) for path in _paths(holdout)]
-    pool = [(source, read_for_job(source, sample_rate)) for source in sources]
-    notes = [f"Found no audio or video in {source}." for source, items in pool if not items]
-    groups = [*(source.items for source in labelled), *(items for _, items in pool)]
-    return merge(item for items in groups for item in items), labelled, notes

@@ -9,6 +9,7 @@ from typer import Argument, Context, Option
 
 from earmark.cli import SOME_FAILED, tables
 from earmark.cli.app import SOURCES_HELP, Json, app, opened, print_all
+from earmark.cli.stages import AudioRoot
 from earmark.cli.terminal import print_json, say
 from earmark.errors import UsageError
 
@@ -19,13 +20,14 @@ Neighbours = Annotated[bool, Option("--neighbours", help="Show which uploads vot
 def tag(
     context: Context,
     sources: Annotated[list[str], Argument(metavar="SOURCE", help=SOURCES_HELP)],
+    audio_root: AudioRoot = None,
     neighbours: Neighbours = False,
     as_json: Json = False,
 ) -> None:
     """Tag with the live model, storing nothing."""
     kept, statuses = [], set()
     with opened(context.obj, bars=not (as_json and sys.stdout.isatty())) as earmark:
-        for record in earmark.iter_tags(sources, neighbours=neighbours):
+        for record in earmark.iter_tags(sources, audio_root=audio_root, neighbours=neighbours):
             statuses.add(record.status)
             if as_json:
                 print_json(record)

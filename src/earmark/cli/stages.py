@@ -10,6 +10,7 @@ from typer import Argument, Context, Option
 
 from earmark.cli import tables
 from earmark.cli.app import SOURCES_HELP, Json, app, finish, opened
+from earmark.cli.preview import print_preview, show_preview
 from earmark.cli.terminal import print_json, say
 from earmark.errors import UsageError
 
@@ -26,25 +27,48 @@ Labeled = Annotated[
 Holdout = Annotated[
     list[str] | None, Option(metavar="SOURCE", help="Labelled clips that judge new models and train none. Repeatable.")
 ]
+AudioRoot = Annotated[
+    str | None, Option(metavar="DIR", help="Find the files of lists in this folder, by name, whatever their suffix.")
+]
 
 
 @app.command()
 def run(
-    context: Context, sources: Sources = None, labeled: Labeled = None, holdout: Holdout = None, as_json: Json = False
+    context: Context,
+    sources: Sources = None,
+    labeled: Labeled = None,
+    holdout: Holdout = None,
+    audio_root: AudioRoot = None,
+    as_json: Json = False,
 ) -> None:
     """Ingest what is new, train if due, index and tag."""
     with opened(context.obj) as earmark:
-        report = earmark.run(*sources or (), labeled=labeled or (), holdout=holdout or ())
+        report = earmark.run(*sources or (), labeled=labeled or (), holdout=holdout or (), audio_root=audio_root)
     finish(report, as_json, tables.next_step(earmark.status()))
 
 
 @app.command()
 def ingest(
-    context: Context, sources: Sources = None, labeled: Labeled = None, holdout: Holdout = None, as_json: Json = False
+    context: Context,
+    sources: Sources = None,
+    labeled: Labeled = None,
+    holdout: Holdout = None,
+    audio_root: AudioRoot = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show how the sources are understood, and store nothing.")
+    ] = False,
+    as_json: Json = False,
 ) -> None:
     """Stage 1: decode, trim and store; read labels."""
+    if dry_run:
+        with opened(context.obj, bars=False) as earmark:
+            preview = earmark.ingest(
+                *sources or (), labeled=labeled or (), holdout=holdout or (), audio_root=audio_root, dry_run=True
+            )
+        (print_preview if as_json else show_preview)(preview)
+        return
     with opened(context.obj) as earmark:
-        report = earmark.ingest(*sources or (), labeled=labeled or (), holdout=holdout or ())
+        report = earmark.ingest(*sources or (), labeled=labeled or (), holdout=holdout or (), audio_root=audio_root)
     finish(report, as_json, "`earmark train` learns from the labels, or `earmark run` does all that is left.")
 
 
@@ -84,6 +108,7 @@ def index(
 def evaluate(
     context: Context,
     source: Annotated[str, Argument(metavar="SOURCE", help="A labelled list or folder.")],
+    audio_root: AudioRoot = None,
     labels_per_class: Annotated[
         int | None, Option(metavar="N", help="Keep N labels a class; other training clips become the pool.")
     ] = None,
@@ -98,9 +123,17 @@ def evaluate(
     if report and not (report.suffix.lower() == ".json" and report.parent.is_dir()):
         raise UsageError(f"The report is a .json file in a folder that exists; got {report}.")
     with opened(context.obj) as earmark:
+        for note in earmark.ingest(labeled=source, audio_root=audio_root, dry_run=True).notes:
+            say(note, "yellow", stderr=True)
         folds = test_folds.replace(",", " ").split()
         evaluation = earmark.evaluate(
-            source, labels_per_class=labels_per_class, test_folds=folds, draws=draws, seed=seed, baselines=baselines
+            source,
+            audio_root=audio_root,
+            labels_per_class=labels_per_class,
+            test_folds=folds,
+            draws=draws,
+            seed=seed,
+            baselines=baselines,
         )
     (print_json if as_json else tables.show_evaluation)(evaluation)
     if report:

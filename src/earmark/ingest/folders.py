@@ -11,18 +11,23 @@ from earmark.store.database import CATALOGUE
 
 # Any other file is tried, as uploads often have a wrong suffix or none.
 NOT_MEDIA = LIST_SUFFIXES | {
-    *(".avif", ".bmp", ".gif", ".heic", ".ico", ".jpeg", ".jpg", ".png", ".svg", ".thm", ".tif", ".tiff", ".webp"),
+    *(".avif", ".bmp", ".gif", ".heic", ".ico", ".jfif", ".jpeg", ".jpg", ".png", ".svg", ".tif", ".tiff", ".webp"),
     *(".ass", ".cue", ".idx", ".lrc", ".sbv", ".srt", ".ssa", ".sub", ".ttml", ".vtt"),
+    *(".tbn", ".thm", ".dfxp", ".json3", ".sami", ".scc", ".smi", ".srv1", ".srv2", ".srv3", ".stl", ".sup"),
+    *(".aae", ".asd", ".jams", ".lab", ".npy", ".npz", ".pkf", ".reapeaks", ".sfk", ".textgrid"),
+    *(".bak", ".desktop", ".htm", ".lnk", ".md5", ".rtf", ".sha256", ".url", ".webloc"),
     *(".db", ".description", ".doc", ".docx", ".html", ".ini", ".json", ".log", ".m3u", ".m3u8", ".md", ".nfo"),
     *(".ods", ".pdf", ".py", ".sh", ".toml", ".xls", ".xlsx", ".xml", ".xmp", ".yaml", ".yml"),
     *(".7z", ".gz", ".tar", ".zip", ".crdownload", ".part", ".tmp", ".ytdl"),
 }
-NOT_MEDIA_NAMES = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "LICENSE", "README"}
+NOT_MEDIA_NAMES = {
+    *("__MACOSX", "Icon\r", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "LICENSE", "README"),
+}
 
 
 def read_folder(folder: Path, with_labels: bool) -> list[Item]:
     """Every media file below `folder`. With labels, each one's top sub-folder names its class."""
-    paths = list(_media_files(folder, frozenset()))
+    paths = list(media_files(folder))
     if not with_labels:
         return [Item.of(str(path)) for path in paths]
     if loose := [path for path in paths if path.parent == folder]:
@@ -33,7 +38,7 @@ def read_folder(folder: Path, with_labels: bool) -> list[Item]:
     return [Item.of(str(path), (label_named(printable(path.relative_to(folder).parts[0]).strip()),)) for path in paths]
 
 
-def _media_files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+def media_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """In name order, following links but not their loops, and leaving out Earmark's own homes."""
     if (real := folder.resolve()) in above:
         return
@@ -48,6 +53,6 @@ def _media_files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
             continue
         path = Path(entry.path)
         if entry.is_dir():
-            yield from _media_files(path, above | {real})
+            yield from media_files(path, above | {real})
         elif path.suffix.lower() not in NOT_MEDIA:
             yield path

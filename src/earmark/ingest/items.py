@@ -3,9 +3,11 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from earmark.errors import EarmarkError
 from earmark.ingest.arrays import ArrayAudio
 from earmark.store.labels import NO_CLASS, Label
 from earmark.times import WHOLE, Crop
@@ -25,11 +27,16 @@ def printable(source: str) -> str:
     return source.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
+def without_suffix(name: str) -> str:
+    """The digits that end "Y0bjUq9XMMmQ_30.000_40.000" are no suffix."""
+    return re.sub(r"(?<=[^/])\.(?!\d+$)\w{1,5}$", "", name)
+
+
 def stable_id(source: str, crop: Crop) -> str:
     return hashlib.sha256(f"{printable(source)}\n{crop.key}".encode()).hexdigest()[:16]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Item:
     id: str
     source: str  # an absolute path, a URL, or a name for audio in memory
@@ -52,3 +59,28 @@ class Item:
 
 def label_named(name: str) -> Label:
     return Label(None, present=False) if name.casefold() == NO_CLASS else Label(name)
+
+
+def merge(items: Iterable[Item]) -> list[Item]:
+    """One item an id, in order: rows that repeat an upload add to its labels and columns."""
+    merged: dict[str, Item] = {}
+    labels: dict[str, list[Label]] = {}
+    for item in items:
+        if (first := merged.setdefault(item.id, item)) is item:
+            continue
+        if (first.source, first.crop.key) != (item.source, item.crop.key):
+            what = f"two crops of {item.source}" if first.source == item.source else f"{first.source} and {item.source}"
+            raise EarmarkError(f'The id "{item.id}" names both {what}. Give each upload its own id.')
+        if item.id not in labels:
+            labels[item.id] = list(first.labels)
+        labels[item.id] += item.labels
+        merged[item.id] = replace(
+            first,
+            topic=first.topic or item.topic,
+            fold=first.fold or item.fold,
+            group=first.group or item.group,
+            metadata=item.metadata | first.metadata,
+        )
+    for name, stated in labels.items():
+        merged[name] = replace(merged[name], labels=tuple(dict.fromkeys(stated)))
+    return list(merged.values())

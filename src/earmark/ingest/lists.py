@@ -1,94 +1,193 @@
 """What the rows of a list mean."""
 
 import math
+import os
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from earmark.ingest.items import NO_CLASS, Item, absolute, is_url, label_named, stable_id
-from earmark.ingest.tables import KNOWN_COLUMNS, Row, read_rows
+from earmark.ingest.audioset import YOUTUBE_ID, segment_id, video_named, video_url
+from earmark.ingest.columns import AUDIOSET, OWN, Format, Layout, header_score, layout_of
+from earmark.ingest.items import NO_CLASS, Item, absolute, is_url, label_named, stable_id, without_suffix
+from earmark.ingest.ontology import CLASS_LIST, Ontology
+from earmark.ingest.tables import Row, column_key, read_rows
 from earmark.store.labels import Label
-from earmark.times import Crop, Span, to_samples
+from earmark.times import WHOLE, Crop, Span, to_samples
 
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt|totale|totaal)( ?[:(][^./]*| \d+)?", re.IGNORECASE)
 _SECONDS = "Times are seconds from the start of the video, as in 90.5 or 1:30.5."
 
 
-def read_list(path: Path, with_labels: bool) -> list[Item]:
-    return [_item(row, path.parent, with_labels) for row in read_rows(path)]
+@dataclass
+class Listing:
+    """A list's rows as items, which lie where the list says."""
+
+    items: list[Item] = field(default_factory=list)
+    format: Format = OWN
+    columns: dict[str, str] = field(default_factory=dict)  # the role of each
+    notes: list[str] = field(default_factory=list)
 
 
-def _item(row: Row, folder: Path, with_labels: bool) -> Item:
-    cells = row.cells
-    if not (locator := cells.get("path") or cells.get("url")):
-        raise row.error('it has no "path" or "url".')
-    if "\0" in locator:
-        raise row.error("the path holds a NUL character.")
-    if "path" not in cells and not is_url(locator):
-        raise row.error(f'"url" ({locator}) does not start with https:// or http://. Files belong under "path".')
-    source = locator if is_url(locator) else _file(locator, folder)
-    start_s, end_s = _times(row, "start", "end")
-    crop = Crop(start_s or 0.0, end_s)
-    metadata = {name: value for name, value in cells.items() if name not in KNOWN_COLUMNS}
-    if "path" in cells and "url" in cells:
-        metadata["url"] = cells["url"]
-    return Item(
-        id=cells.get("id") or stable_id(source, crop),
-        source=source,
-        crop=crop,
-        labels=_labels(row, crop) if with_labels else (),
-        topic=cells.get("topic"),
-        fold=re.sub(r"^(\d+)[.,]0+$", r"\1", cells["fold"]) if "fold" in cells else None,
-        group=cells.get("group"),
-        metadata=metadata,
-    )
+def read_list(path: Path, with_labels: bool, ontology: Ontology) -> Listing:
+    listing = Listing()
+    readers: dict[tuple[str, ...], _RowReader] = {}  # the lines of JSON Lines may differ in their keys
+    totals = []
+    for row in read_rows(path, header_score, '"path" or "url"'):
+        if (reader := readers.get(row.header.names)) is None:
+            layout = layout_of(row.header, with_labels)
+            reader = readers[row.header.names] = _RowReader(layout, path.parent, with_labels, ontology)
+            listing.format = layout.format
+            roles = {name: role for role, name in reversed(layout.columns.items())}
+            listing.columns |= {name: roles.get(name, "metadata") for name in row.header.names if name}
+        if reader.is_total(row):
+            totals.append(row.place)
+        else:
+            listing.items.append(reader.item(row))
+    if totals:
+        listing.notes.append(f"{totals[0]} is a row of totals, so it is passed over.")
+    return listing
 
 
-def _file(locator: str, folder: Path) -> str:
-    as_written = absolute(locator, folder)
-    from_windows = "\\" in locator and not Path(as_written).exists()
-    return absolute(locator.replace("\\", "/"), folder) if from_windows else as_written
+class _RowReader:
+    def __init__(self, layout: Layout, folder: Path, with_labels: bool, ontology: Ontology) -> None:
+        self._format = layout.format
+        self._columns = layout.columns
+        self._metadata = layout.metadata
+        self._folder = folder
+        self._with_labels = with_labels
+        self._ontology = ontology
+        # Long lists repeat few labels and times, so each is understood once and then shared.
+        self._labels: dict[str, tuple[Label, ...]] = {}
+        self._crops: dict[tuple[str, str], Crop] = {("", ""): WHOLE}
 
+    def is_total(self, row: Row) -> bool:
+        """A spreadsheet's row of totals starts with that word, and has no file: only the word, a count or nothing."""
+        if not _TOTAL.fullmatch(first := next(iter(row.cells.values()))):
+            return False
+        locator = self._cell(row, "path") or self._cell(row, "url") or self._cell(row, "youtube")
+        return not locator or ((locator == first or locator.isdigit()) and not os.path.lexists(self._folder / locator))
 
-def _labels(row: Row, crop: Crop) -> tuple[Label, ...]:
-    names = [" ".join(name.split()) for name in row.cells.get("label", "").split("|") if name.strip()]
-    if re.search(r"[\x00-\x1f]", "".join(names)):
-        raise row.error(f"the label {'|'.join(names)!r} holds a control character.")
-    labels = tuple(map(label_named, names))
-    if len({label.present for label in labels}) > 1:
-        raise row.error(f'"{NO_CLASS}" says that no class is present, so it cannot stand beside another label.')
-    start_s, end_s = _times(row, "event_start", "event_end")
-    if start_s is None and end_s is None:
+    def item(self, row: Row) -> Item:
+        crop = self._crop(row)
+        source, own_id = self._source(row, crop)
+        metadata = {name: row.cells[name] for name in self._metadata if name in row.cells}
+        if (url := self._cell(row, "url")) and url != source:
+            metadata["url"] = url
+        fold = self._cell(row, "fold")
+        return Item(
+            id=self._cell(row, "id") or own_id,
+            source=source,
+            crop=crop,
+            labels=self._timed(row, crop, self._named(row)) if self._with_labels else (),
+            topic=self._cell(row, "topic") or None,
+            fold=re.sub(r"^(\d+)[.,]0+$", r"\1", fold) if fold else None,
+            group=self._cell(row, "group") or (video_named(own_id) if self._format.is_published else None),
+            metadata=metadata,
+        )
+
+    def _cell(self, row: Row, role: str) -> str:
+        return row.cells.get(self._columns[role], "") if role in self._columns else ""
+
+    def _quoted(self, role: str) -> str:
+        return f'"{self._columns.get(role, role)}"'
+
+    def _source(self, row: Row, crop: Crop) -> tuple[str, str]:
+        """With the id that it has if the row gives none. That never depends on where the audio is found."""
+        path, url = self._cell(row, "path"), self._cell(row, "url")
+        if self._format is AUDIOSET and not (path or url):
+            return self._segment(row, crop)
+        if not (locator := path or url):
+            raise row.error(f"it has no {self._quoted('path')} or {self._quoted('url')}.")
+        if is_url(locator):
+            return locator, stable_id(locator, crop)
+        if not path:
+            raise row.error(
+                f'{self._quoted("url")} ({url}) does not start with https:// or http://. Files belong under "path".'
+            )
+        source = absolute(path, self._folder)
+        if "\\" in path and not os.path.lexists(source):
+            source = absolute(path := path.replace("\\", "/"), self._folder)
+        if self._format.is_published and crop == WHOLE:
+            return source, without_suffix(path).strip("./").replace("/", "_") or stable_id(source, crop)
+        return source, stable_id(source, crop)
+
+    def _segment(self, row: Row, crop: Crop) -> tuple[str, str]:
+        if not YOUTUBE_ID.fullmatch(video := self._cell(row, "youtube")):
+            raise row.error(
+                f"{self._quoted('youtube')} ({video}) is not a YouTube id, which has 11 characters. "
+                'A spreadsheet spoils those that begin with "-", so use the list as it was published.'
+            )
+        if crop.end_s is None or not self._cell(row, "start"):
+            raise row.error(f"a segment needs both {self._quoted('start')} and {self._quoted('end')}.")
+        return video_url(video), segment_id(video, crop)
+
+    def _crop(self, row: Row) -> Crop:
+        if (written := (self._cell(row, "start"), self._cell(row, "end"))) not in self._crops:
+            start_s, end_s = self._times(row, "start", "end")
+            self._crops[written] = Crop(start_s or 0.0, end_s)
+        return self._crops[written]
+
+    def _named(self, row: Row) -> tuple[Label, ...]:
+        if (written := self._cell(row, "label")) in self._labels:
+            return self._labels[written]
+        parts = re.split(f"[{self._format.separators}]", written)
+        names = [" ".join(name.split()) for name in parts if name.strip()]
+        if re.search(r"[\x00-\x1f]", "".join(names)):
+            raise row.error(f"the label {'|'.join(names)!r} holds a control character.")
+        if self._format is AUDIOSET:
+            names = [self._audioset_name(row, name) for name in names]
+        labels = self._labels[written] = tuple(map(label_named, dict.fromkeys(names)))
+        if len({label.present for label in labels}) > 1:
+            raise row.error(f'"{NO_CLASS}" says that no class is present, so it cannot stand beside another label.')
         return labels
-    if start_s is None or end_s is None:
-        raise row.error('give both "event_start" and "event_end", or neither.')
-    span = Span(start_s, end_s)
-    if not span.overlap_s(Span(crop.start_s, math.inf if crop.end_s is None else crop.end_s)):
-        raise row.error(f"the event ({start_s:g} to {end_s:g}) lies outside the crop. {_SECONDS}")
-    return tuple(replace(label, span=span) for label in labels)
 
+    def _audioset_name(self, row: Row, mid: str) -> str:
+        if name := self._ontology.names.get(mid.lower()):
+            return name
+        cause = (
+            "is not in AudioSet's class list" if self._ontology.names else "needs AudioSet's class list for its name"
+        )
+        raise row.error(
+            f'the label "{mid}" {cause}. Put the published {CLASS_LIST} beside the list, '
+            "or name it in the settings as class_list under [classes]."
+        )
 
-def _times(row: Row, start: str, end: str) -> tuple[float | None, float | None]:
-    start_s, end_s = _seconds(row, start), _seconds(row, end)
-    if end_s is not None and to_samples(end_s) <= to_samples(start_s or 0):
-        raise row.error(f'"{end}" ({end_s}) is not after "{start}" ({start_s or 0.0}). {_SECONDS}')
-    return start_s, end_s
+    def _timed(self, row: Row, crop: Crop, labels: tuple[Label, ...]) -> tuple[Label, ...]:
+        start_s, end_s = self._times(row, "event_start", "event_end")
+        if start_s is None and end_s is None:
+            return labels
+        if start_s is None or end_s is None:
+            raise row.error(f"give both {self._quoted('event_start')} and {self._quoted('event_end')}, or neither.")
+        span = Span(start_s, end_s)
+        if not span.overlap_s(Span(crop.start_s, math.inf if crop.end_s is None else crop.end_s)):
+            raise row.error(f"the event ({start_s:g} to {end_s:g}) lies outside the crop. {_SECONDS}")
+        return tuple(replace(label, span=span) for label in labels)
 
+    def _times(self, row: Row, start: str, end: str) -> tuple[float | None, float | None]:
+        start_s, end_s = self._seconds(row, start), self._seconds(row, end)
+        if end_s is not None and to_samples(end_s) <= to_samples(start_s or 0):
+            raise row.error(
+                f"{self._quoted(end)} ({end_s}) is not after {self._quoted(start)} ({start_s or 0.0}). {_SECONDS}"
+            )
+        return start_s, end_s
 
-def _seconds(row: Row, column: str) -> float | None:
-    if (written := row.cells.get(column)) is None:
-        return None
-    if _THOUSANDS_OR_DECIMALS.fullmatch(written):
-        readings = f"{written.replace(',', '.')} or {written.replace(',', '')}"
-        raise row.error(f'"{column}" ({written}) may mean {readings} seconds. Write the one that you mean.')
-    text = written.replace(",", ".").removesuffix("s").strip()
-    if clock := _CLOCK.fullmatch(text):
-        return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds < 1e9:
-        raise row.error(f'"{column}" ({written}) is not a time. {_SECONDS}')
-    return seconds
+    def _seconds(self, row: Row, role: str) -> float | None:
+        if not (written := self._cell(row, role)):
+            return None
+        in_ms = column_key(self._columns[role]).endswith("ms")
+        comma_is_decimal = row.header.delimiter == ";" or self._format.is_published
+        if not comma_is_decimal and _THOUSANDS_OR_DECIMALS.fullmatch(written):
+            readings = f"{written.replace(',', '.')} or {written.replace(',', '')}"
+            raise row.error(f"{self._quoted(role)} ({written}) may mean {readings}. Write the one that you mean.")
+        text = written.replace(",", ".").removesuffix("s").strip()
+        if clock := _CLOCK.fullmatch(text):
+            return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
+        try:
+            seconds = float(text) / (1000 if in_ms else 1)
+        except ValueError:
+            seconds = math.nan
+        if not 0 <= seconds < 1e9:
+            raise row.error(f"{self._quoted(role)} ({written}) is not a time. {_SECONDS}")
+        return seconds

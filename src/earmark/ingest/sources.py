@@ -3,8 +3,8 @@
 import io
 import os
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,42 @@ from numpy.typing import NDArray
 
 from earmark.errors import EarmarkError, UsageError
 from earmark.ingest.arrays import ArrayAudio, AudioSegment
+from earmark.ingest.audio_root import AudioRoot
+from earmark.ingest.columns import AUDIOSET
 from earmark.ingest.folders import read_folder
-from earmark.ingest.items import Item, absolute, is_url, printable
+from earmark.ingest.items import Item, absolute, is_url, merge, printable
 from earmark.ingest.lists import read_list
+from earmark.ingest.mapping import Selection, quoted, select
+from earmark.ingest.ontology import ONTOLOGY, Ontology
 from earmark.ingest.tables import LIST_SUFFIXES
+from earmark.settings.classes import ClassSettings
 
 Source = str | os.PathLike[str] | NDArray | AudioSegment
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """What it takes to understand a list, besides the list."""
+
+    audio_root: AudioRoot | None = None
+    classes: ClassSettings = field(default_factory=ClassSettings)
+    home: Path = Path()  # where the paths in `classes` start
+
+
+LIST_ALONE = Lookup()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The items of one source, and how it was understood."""
+
+    source: str
+    format: str
+    items: list[Item]
+    rows: int = 1
+    columns: dict[str, str] = field(default_factory=dict)
+    selection: Selection | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -29,91 +59,135 @@ class LabelledSource:
     is_holdout: bool = False  # its labels judge models, and train none
 
 
-def read_sources(sources: Iterable[Source | Iterable[Source]], sample_rate: int | None = None) -> list[Item]:
+def read_sources(
+    sources: Iterable[Source | Iterable[Source]], sample_rate: int | None = None, lookup: Lookup = LIST_ALONE
+) -> list[Item]:
     """The items of sources, without labels. A missing media file is an item, which fails when it is read."""
-    return [item for source in sources for item in _read_source(source, sample_rate)]
+    return [item for source in each_source(sources) for item in read_source(source, sample_rate, lookup).items]
 
 
-def read_for_job(source: Source | Iterable[Source], sample_rate: int | None) -> list[Item]:
-    """A folder that is missing must stop a job every night, and not be recorded once as a failed file."""
-    is_path = isinstance(source, str | os.PathLike) and not is_url(name := os.fspath(source))
-    if is_path and name and not (path := Path(absolute(name))).suffix and not os.path.lexists(path):
-        raise EarmarkError(f"{path} does not exist.")
-    return _read_source(source, sample_rate)
+def each_source(sources: Iterable[Source | Iterable[Source]]) -> Iterator[Source]:
+    for source in sources:
+        if isinstance(source, np.ndarray | AudioSegment) or (
+            isinstance(source, str | os.PathLike) and os.fspath(source)
+        ):
+            yield source
+        elif isinstance(source, Iterable) and not isinstance(source, str | bytes | io.IOBase):
+            yield from each_source(source)
+        else:
+            raise UsageError(f"A source is a path, a URL, a NumPy array or an AudioSegment; got {source!r:.60}.")
 
 
-def _read_source(source: Source | Iterable[Source], sample_rate: int | None) -> list[Item]:
+def read_source(source: Source, sample_rate: int | None, lookup: Lookup) -> Reading:
     if isinstance(source, np.ndarray | AudioSegment):
         audio = ArrayAudio.of(source, sample_rate)
-        return [replace(Item.of(f"memory:{audio.digest[:16]}"), audio=audio)]
-    if isinstance(source, Iterable) and not isinstance(source, str | bytes | io.IOBase):
-        return read_sources(source, sample_rate)
-    if not isinstance(source, str | os.PathLike) or not os.fspath(source):
-        raise UsageError(f"A source is a path, a URL, a NumPy array or an AudioSegment; got {source!r:.60}.")
+        item = replace(Item.of(f"memory:{audio.digest[:16]}"), audio=audio)
+        return Reading(item.source, "array", [item])
     if is_url(name := os.fspath(source)):
-        return [Item.of(name)]
-    items = _read_collection(Path(absolute(name)), with_labels=False)
-    return [Item.of(absolute(name))] if items is None else merge(items)
+        return Reading(name, "URL", [Item.of(name)])
+    path = absolute(name)
+    return _read_collection(Path(path), lookup, with_labels=False) or Reading(path, "file", [Item.of(path)])
 
 
-def read_labelled(source: str | os.PathLike[str]) -> LabelledSource:
+def read_labelled(source: str | os.PathLike[str], lookup: Lookup = LIST_ALONE) -> LabelledSource:
+    return LabelledSource(origin_of(source), read_with_labels(source, lookup).items)
+
+
+def read_with_labels(source: str | os.PathLike[str], lookup: Lookup) -> Reading:
     path = Path(absolute(os.fspath(source)))
     if not is_url(os.fspath(source)) and not path.exists():
         raise EarmarkError(f"{path} does not exist.")
-    if (items := _read_collection(path, with_labels=True)) is None:
+    if (reading := _read_collection(path, lookup, with_labels=True)) is None:
         raise UsageError(
             f'{source} states no labels. Give a list with the columns "path" and "label", '
             "or a folder with a sub-folder for each class."
         )
-    if not any(item.labels for item in items):
-        fix = "Put clips in a sub-folder for each class." if path.is_dir() else 'It needs a filled "label" column.'
-        raise EarmarkError(f"{path} holds no labelled clips. {fix}")
-    return LabelledSource(origin_of(path), merge(_one_spelling(items)))
+    return reading
 
 
 def origin_of(source: str | os.PathLike[str]) -> str:
     return printable(str(Path(absolute(os.fspath(source))).resolve()))
 
 
-def merge(items: Iterable[Item]) -> list[Item]:
-    """One item an id, in order: rows that repeat an upload add to its labels and columns."""
-    merged: dict[str, Item] = {}
-    for item in items:
-        if (first := merged.setdefault(item.id, item)) is item:
-            continue
-        if (first.source, first.crop.key) != (item.source, item.crop.key):
-            what = f"two crops of {item.source}" if first.source == item.source else f"{first.source} and {item.source}"
-            raise EarmarkError(f'The id "{item.id}" names both {what}. Give each upload its own id.')
-        merged[item.id] = replace(
-            first,
-            labels=tuple(dict.fromkeys(first.labels + item.labels)),
-            topic=first.topic or item.topic,
-            fold=first.fold or item.fold,
-            group=first.group or item.group,
-            metadata=item.metadata | first.metadata,
-        )
-    return list(merged.values())
-
-
-def _read_collection(path: Path, with_labels: bool) -> list[Item] | None:
-    """The items of a folder or list; None for anything else."""
+def _read_collection(path: Path, lookup: Lookup, with_labels: bool) -> Reading | None:
+    """None for anything but a folder or list."""
     if os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises on a name that is too long)
-        return read_folder(path, with_labels)
+        items = read_folder(path, with_labels)
+        reading = Reading(str(path), "folder", items, len(items))
+        if not with_labels:
+            return reading
+        _require_labels(reading, "Put clips in a sub-folder for each class.")
+        return _classified(reading, lookup, Ontology(path, lookup.classes, lookup.home), is_published=False)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise EarmarkError(f"{path.name} is a spreadsheet. Save it as CSV in UTF-8.")
-    if path.suffix.lower() not in LIST_SUFFIXES:
-        return None
-    try:
-        return read_list(path, with_labels)
-    except OSError as error:
-        raise EarmarkError(f"The list {path} cannot be read: {error.strerror}.") from error
+    return _read_list(path, lookup, with_labels) if path.suffix.lower() in LIST_SUFFIXES else None
 
 
-def _one_spelling(items: list[Item]) -> list[Item]:
+def _read_list(path: Path, lookup: Lookup, with_labels: bool) -> Reading:
+    """Rows are dropped before their audio is looked for, so what is chosen does not depend on what is at hand."""
+    ontology = Ontology(path.parent, lookup.classes, lookup.home)
+    listing = read_list(path, with_labels, ontology)
+    format, notes = listing.format, listing.notes
+    reading = Reading(str(path), format.name, merge(listing.items), len(listing.items), listing.columns, notes=notes)
+    if with_labels:
+        _require_labels(reading, 'It needs a filled "label" column.')
+        reading = _classified(reading, lookup, ontology, format.is_published)
+        if reading.selection and format is AUDIOSET and not ontology.file:
+            notes.append(
+                f'{path.name}: without {ONTOLOGY} a class lacks the labels below its own, as "Bark" is below "Dog". '
+                "Put it beside the list, or name it in the settings as ontology under [classes]."
+            )
+    elif lookup.classes.rules and format.is_published:
+        notes.append(f"{path.name}: every row is taken, as [classes] chooses rows only under --labeled.")
+    if lookup.audio_root:
+        reading = replace(reading, items=lookup.audio_root.locate(reading.items, path, format))
+    if lookup.audio_root or format.is_published:
+        notes += _missing_files(reading, lookup.audio_root)
+    return reading
+
+
+def _require_labels(reading: Reading, fix: str) -> None:
+    if not any(item.labels for item in reading.items):
+        raise EarmarkError(f"{reading.source} holds no labelled clips. {fix}")
+
+
+def _classified(reading: Reading, lookup: Lookup, ontology: Ontology, is_published: bool) -> Reading:
+    path = Path(reading.source)
+    counts = Counter(label.name for item in reading.items for label in item.labels if label.name)
+    for name in counts:
+        if "," in name and all(part.strip() in counts for part in name.split(",")):
+            reading.notes.append(f'{path.name}: "{name}" is read as one label. Several are joined by "|".')
+            break
+    if not lookup.classes.rules:
+        return replace(reading, items=_one_spelling(reading.items, counts))
+    items, selection = select(reading.items, path, lookup.classes, ontology, is_published)
+    if selection.left_out or selection.negatives:
+        others = f" The labels of no class are {quoted(selection.others)}." if selection.others else ""
+        reading.notes.append(
+            f"{path.name}: [classes] keeps {len(items):,} of {len(reading.items):,} uploads, "
+            f"{selection.negatives:,} of them as negatives.{others}"
+        )
+    return replace(reading, items=items, selection=selection)
+
+
+def _one_spelling(items: list[Item], counts: Counter[str]) -> list[Item]:
     """Labels that differ only in letter case are one class, under its commonest spelling."""
-    counts = Counter(label.name for item in items for label in item.labels if label.name)
     spelling = {name.casefold(): name for name in sorted(counts, key=lambda name: (counts[name], name))}
+    if len(spelling) == len(counts):
+        return items
+
+    def respelt(item: Item) -> Item:
+        labels = (replace(label, name=label.name and spelling[label.name.casefold()]) for label in item.labels)
+        return replace(item, labels=tuple(dict.fromkeys(labels)))
+
+    return list(map(respelt, items))
+
+
+def _missing_files(reading: Reading, root: AudioRoot | None) -> list[str]:
+    if not (missing := [item for item in reading.items if not item.is_url and not os.path.lexists(item.source)]):
+        return []
+    where = f"under {root.path}." if root else "beside the list. Name their folder with --audio-root."
     return [
-        replace(item, labels=tuple(replace(x, name=x.name and spelling[x.name.casefold()]) for x in item.labels))
-        for item in items
+        f"{Path(reading.source).name}: {len(missing):,} of {len(reading.items):,} files, such as "
+        f"{printable(Path(missing[0].source).name)}, are not {where}"
     ]

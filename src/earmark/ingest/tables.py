@@ -1,46 +1,76 @@
 """Reads a list file as rows of text, however a person or a spreadsheet saved it."""
 
 import csv
-import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from earmark.errors import EarmarkError
 
 LIST_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".txt", ".list", ".lst"}
-LOCATORS = {"path", "url"}
-KNOWN_COLUMNS = LOCATORS | {"id", "start", "end", "label", "event_start", "event_end", "topic", "fold", "group"}
 DELIMITERS = ",\t;|"
 HEADER_WITHIN = 20  # lines; a title and notes may stand above it
+MAX_ROWS = 5_000_000
+
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+
+HeaderScore = Callable[[Sequence[str]], int]  # how many of a line's cells are columns; 0 if it is no header
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
+class Header:
+    place: str
+    names: tuple[str, ...]
+    delimiter: str | None = None
+    is_comment: bool = False  # as AudioSet's is
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
     place: str  # as in "seed.csv, line 14"
+    header: Header
     cells: dict[str, str]  # empty cells are left out
 
     def error(self, cause: str) -> EarmarkError:
         return EarmarkError(f"{self.place}: {cause}")
 
 
-def read_rows(path: Path) -> Iterator[Row]:
+def column_key(name: str) -> str:
+    """The same for "Start (s)", "start_s" and "startS"."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def read_rows(path: Path, score: HeaderScore, example: str) -> Iterator[Row]:
+    """`example` is a header to suggest where none is found."""
     suffix = path.suffix.lower()
-    if suffix == ".parquet":
-        rows = _parquet_rows(path)
-    elif suffix in (".jsonl", ".ndjson"):
-        rows = _json_rows(path)
-    else:
-        rows = _text_rows(path)
-    return (row for row in rows if row.cells)
+    try:
+        if suffix == ".parquet":
+            rows = _parquet_rows(path)
+        elif suffix in (".jsonl", ".ndjson"):
+            rows = _json_rows(path)
+        else:
+            rows = _text_rows(path, score, example)
+        yield from (_storable(row) for row in rows if row.cells)
+    except UnicodeDecodeError as error:
+        raise EarmarkError(f'{path.name} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from error
+    except OSError as error:
+        raise EarmarkError(f"The list {path} cannot be read: {error.strerror}.") from error
 
 
-def _column(name: str) -> str:
-    known = re.sub(r"[\s_-]+", "_", name.strip().lower())
-    return known if known in KNOWN_COLUMNS else name.strip()
+def _storable(row: Row) -> Row:
+    if found := _UNSTORABLE.search("".join([*row.cells, *row.cells.values()])):
+        column = next(name for name, text in row.cells.items() if found[0] in name + text)
+        what = "a NUL character" if found[0] == "\0" else "half of a Unicode character"
+        raise row.error(f"{json.dumps(column)} holds {what}, which cannot be stored. Remove it, and save as UTF-8.")
+    return row
+
+
+def _too_long(path: Path) -> EarmarkError:
+    return EarmarkError(f"{path.name} has more than {MAX_ROWS:,} rows, the limit for a list. Split it into several.")
 
 
 def _text(value: Any) -> str:
@@ -53,15 +83,18 @@ def _text(value: Any) -> str:
     return json.dumps(value, default=str) if isinstance(value, dict) else str(value).strip()
 
 
-def _row(place: str, values: dict[str, Any]) -> Row:
-    return Row(place, {_column(name): text for name, value in values.items() if (text := _text(value))})
+def _record(place: str, values: dict[str, Any]) -> Row:
+    cells = {name.strip(): text for name, value in values.items() if (text := _text(value))}
+    return Row(place, Header(place, tuple(map(str.strip, values))), cells)
 
 
-def _read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise EarmarkError(f'{path.name} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from error
+def _lines(path: Path) -> Iterator[str]:
+    """They are counted first, which takes a small part of the time that understanding them does."""
+    with path.open(encoding="utf-8-sig") as file:
+        if next(islice(file, MAX_ROWS + HEADER_WITHIN, None), None):
+            raise _too_long(path)
+        file.seek(0)
+        yield from file
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:
@@ -69,15 +102,17 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
     import pyarrow.parquet as pq
 
     try:
-        table = pq.ParquetFile(path).read()
+        with pq.ParquetFile(path) as file:
+            if file.metadata.num_rows > MAX_ROWS:
+                raise _too_long(path)
+            for number, values in enumerate(chain.from_iterable(part.to_pylist() for part in file.iter_batches()), 1):
+                yield _record(f"{path.name}, row {number}", values)
     except (pa.ArrowException, OSError) as error:
         raise EarmarkError(f"{path.name} is not a Parquet file: {error}") from error
-    for number, values in enumerate(table.to_pylist(), 1):
-        yield _row(f"{path.name}, row {number}", values)
 
 
 def _json_rows(path: Path) -> Iterator[Row]:
-    for number, line in enumerate(_read_text(path).split("\n"), 1):
+    for number, line in enumerate(_lines(path), 1):
         if not line.strip():
             continue
         place = f"{path.name}, line {number}"
@@ -89,57 +124,63 @@ def _json_rows(path: Path) -> Iterator[Row]:
             ) from error
         if not isinstance(values, dict):
             raise EarmarkError(f'{place}: each line is one object, such as {{"path": "a.wav"}}.')
-        yield _row(place, values)
+        yield _record(place, values)
 
 
-def _text_rows(path: Path) -> Iterator[Row]:
-    lines = io.StringIO(_read_text(path)).readlines()
-    if header := _find_header(lines):
-        yield from _delimited_rows(path.name, lines, *header)
-        return
-    entries = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
-    entries = [(number, line) for number, line in entries if not line.startswith("#")]
-    if path.suffix.lower() in (".csv", ".tsv") and entries and re.search(r"[,;\t]|^[^./]*$", entries[0][1]):
-        raise EarmarkError(
-            f'{path.name}, line {entries[0][0]}: found no "path" or "url" column in "{entries[0][1][:80]}". '
-            'A list starts with a header such as "path,label".'
-        )
-    for number, line in entries:
-        yield Row(f"{path.name}, line {number}", {"path": line.strip('"')})
+def _text_rows(path: Path, score: HeaderScore, example: str) -> Iterator[Row]:
+    lines = _lines(path)
+    top = list(islice(lines, HEADER_WITHIN))
+    candidates = [(count, mark, _split(line, mark)) for count, line in enumerate(top, 1) for mark in DELIMITERS]
+    if headers := [candidate for candidate in candidates if score(candidate[2])]:
+        count, delimiter, names = max(headers, key=lambda header: (score(header[2]), -header[0], len(header[2])))
+        header = Header(f"{path.name}, line {count}", names, delimiter, top[count - 1].lstrip('" ').startswith("# "))
+        return _delimited_rows(path.name, chain(top[count:], lines), count, header)
+    return _plain_rows(path, chain(top, lines), example)
 
 
-def _find_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
-    """The number of lines up to and with the header, its delimiter and its columns."""
-    for count, line in enumerate(lines[:HEADER_WITHIN], 1):
-        splits = {mark: next(csv.reader([line.lstrip("# ")[:10_000]], delimiter=mark, skipinitialspace=True), [])
-                  for mark in DELIMITERS}  # fmt: skip
-        for delimiter, cells in splits.items():
-            if LOCATORS & set(columns := [_column(cell) for cell in cells]):
-                return count, delimiter, columns
-    return None
+def _split(line: str, delimiter: str) -> tuple[str, ...]:
+    cells = next(csv.reader([line.lstrip("# ")[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+    return tuple(map(str.strip, cells))
 
 
-def _delimited_rows(name: str, lines: list[str], skipped: int, delimiter: str, columns: list[str]) -> Iterator[Row]:
-    if twice := sorted(column for column in KNOWN_COLUMNS if columns.count(column) > 1):
-        raise EarmarkError(f'{name}, line {skipped}: the column "{twice[0]}" occurs twice. Remove one.')
+def _plain_rows(path: Path, lines: Iterable[str], example: str) -> Iterator[Row]:
+    header = Header(path.name, ("path",))
+    may_be_table = path.suffix.lower() in (".csv", ".tsv")
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if not line or line.startswith("#"):
+            continue
+        row = Row(f"{path.name}, line {number}", header, {"path": line.strip('"')})
+        if may_be_table and re.search(r"[,;\t]|^[^./]*$", line):
+            raise row.error(f'found no {example} column in "{line[:80]}". A list starts with a header that has one.')
+        may_be_table = False
+        yield row
+
+
+def _delimited_rows(name: str, lines: Iterable[str], skipped: int, header: Header) -> Iterator[Row]:
+    columns, delimiter = header.names, header.delimiter or ","
+    folded = [column.casefold() for column in columns]
     # A space after a closing quote is harmless, but the strict reader, which catches an unclosed quote, refuses it.
-    after_quote = re.compile(rf'(?<=[^"{re.escape(delimiter)} ]") +(?={re.escape(delimiter)}|$)')
-    body = (after_quote.sub("", line) for line in lines[skipped:])
+    after_quote = re.compile(rf'"(?<=[^"{re.escape(delimiter)} ]") +(?={re.escape(delimiter)}|$)')
+    body = (after_quote.sub('"', line) for line in lines)
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         place = f"{name}, line {skipped + reader.line_num + 1}"
         try:
-            cells = next(reader, None)
+            cells = [cell.strip() for cell in next(reader)]
+        except StopIteration:
+            return
         except csv.Error as error:
             raise EarmarkError(f"{place}: a quotation mark is misplaced or never closed ({error}).") from error
-        if cells is None:
-            return
-        is_comment = len(cells) == 1 and cells[0].startswith("# ")
-        if is_comment or [_column(cell) for cell in cells] == columns:  # joined lists repeat the header
+        if not cells or (cells[0].startswith("# ") and (header.is_comment or not any(cells[1:]))):
             continue
-        if any(cell.strip() for cell in cells[len(columns) :]):
+        first = cells[0].lstrip("\ufeff").casefold()
+        if first == folded[0] and [cell.casefold() for cell in cells[1:]] == folded[1:]:  # joined lists repeat it
+            continue
+        if any(cells[len(columns) :]):
             raise EarmarkError(
                 f"{place}: {len(cells)} values under {len(columns)} columns. "
                 f'Put a value that holds {delimiter!r} in quotes, and join several labels with "|".'
             )
-        yield _row(place, {column: cell for column, cell in zip(columns, cells, strict=False) if column})
+        yield Row(
+            place, header, {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
+        )

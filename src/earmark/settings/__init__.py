@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from earmark.errors import EarmarkError
+from earmark.settings.classes import ClassSettings
 from earmark.settings.download import DownloadSettings
 from earmark.settings.table import ONE_OR_MORE, Table
 
@@ -66,6 +67,7 @@ class Settings(Table):
     allowed_hosts: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     workers: int | None = Field(None, ge=1)
     ray_address: str | None = None
+    classes: ClassSettings = ClassSettings()
     download: DownloadSettings = DownloadSettings()
     silence: SilenceSettings = SilenceSettings()
     teacher: TeacherSettings = TeacherSettings()
