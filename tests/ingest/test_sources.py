@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmark import EarmarkError
+from earmark.ingest import tables
 from earmark.ingest.sources import read_labelled, read_sources
 from earmark.store.labels import Label
 from earmark.times import Crop, Span
@@ -38,11 +39,16 @@ def test_a_list_gives_crops_labels_and_paths_from_its_own_folder(tmp_path):
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN + "Total,1.5,90,,5\n",
+        CLEAN + ",,Grand total:,3,\n",
+        "File,seed of May\n" + CLEAN,
+        CLEAN.replace("path,start,end,label", "filename,start_s,End (seconds),labels"),
+        CLEAN.replace("path,start,end,label", "File Path,start_ms,endMs,class").replace("1.5,90", "1500,90000"),
         "My seed, second try\n\n" + CLEAN + ",,,,\n\n",
         CLEAN.replace("path,start,end,label", " Path , START,End,Label").replace("a.wav,", " a.wav , "),
         CLEAN.replace('speaking",', 'speaking" ,'),
         CLEAN.replace(",90,", ",1:30,").replace("sub/", "sub\\").replace("none,2", "None,2.0"),
-        "path;start;end;label;fold\na.wav;1,5;90;Dog | Man, speaking;1\n"
+        "path;start;end;label;fold\na.wav;1,500;90;Dog | Man, speaking;1\n"
         "sub/b.wav;;;none;2\nc.wav;;;dog;2\nc.wav;;;Dog\n",
         "path\tstart\tend\tlabel\tfold\na.wav\t1.5\t90\tDog|Man, speaking\t1\n"
         "sub/b.wav\t\t\tnone\t2\nc.wav\t\t\tDog\t2",
@@ -77,6 +83,10 @@ def test_json_lines_and_parquet_read_as_csv_does(tmp_path):
         ("path,label\na.wav,dog|none", "cannot stand beside"),
         ("clip,class\na.wav,dog", 'no "path" or "url" column'),
         ("path,animal\na.wav,dog", 'needs a filled "label" column'),
+        ("id,path,label\nx\0,a.wav,dog", 'line 2: "id" holds a NUL character'),
+        ("path,label,note\na.wav,dog,x\0y", 'line 2: "note" holds a NUL character'),
+        ("path,class,category\na.wav,dog,pets", 'line 1: "class" and "category" may each be the label'),
+        ("path,start_s,end_s,label\na.wav,3,2,x", r'line 2: "end_s" \(2.0\) is not after "start_s"'),
         ("path,label,label\na.wav,dog,cat", "occurs twice"),
         ("id,path,label\nx,a.wav,dog\nx,b.wav,dog", 'The id "x" names both'),
         ("path,label,event_start\na.wav,dog,1", "give both"),
@@ -87,6 +97,33 @@ def test_json_lines_and_parquet_read_as_csv_does(tmp_path):
 def test_a_wrong_list_is_refused_with_its_place_and_cause(tmp_path, text, message):
     with pytest.raises(EarmarkError, match=message):
         labelled(tmp_path, text)
+
+
+@pytest.mark.parametrize(("topic", "message"), [("a\0", "a NUL character"), ("a\ud83d", "half of a Unicode")])
+def test_json_text_that_no_database_can_store_is_refused(tmp_path, topic, message):
+    with pytest.raises(EarmarkError, match=f'line 1: "topic" holds {message}'):
+        labelled(tmp_path, json.dumps({"path": "a.wav", "label": "dog", "topic": topic}), "seed.jsonl")
+
+
+def test_a_file_may_be_called_total(tmp_path):
+    touch(tmp_path, "Total")
+    assert len(labelled(tmp_path, "path,label\ntotal.wav,dog\nTotal,dog")) == 2
+
+
+def test_a_column_keeps_its_other_meaning_beside_the_one_that_it_could_stand_for(tmp_path):
+    (tmp_path / "list.csv").write_text("url,filename,category,offset\nhttps://youtu.be/x,cat.mp4,Pets,3")
+    [item] = read_sources([tmp_path / "list.csv"])
+    assert item.source == "https://youtu.be/x"
+    assert item.metadata == {"filename": "cat.mp4", "category": "Pets", "offset": "3"}
+
+
+@pytest.mark.parametrize("name", ["list.csv", "list.jsonl", "list.parquet"])
+def test_a_list_past_the_limit_is_refused_before_any_row_is_understood(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(tables, "MAX_ROWS", 10)
+    (tmp_path / name).write_text("nonsense\n" * 40)
+    pq.write_table(pa.table({"nonsense": range(11)}), tmp_path / "list.parquet")
+    with pytest.raises(EarmarkError, match="more than 10 rows"):
+        read_sources([tmp_path / name])
 
 
 def test_timed_rows_of_one_file_are_one_uncropped_upload(tmp_path):
@@ -123,6 +160,7 @@ def test_clock_times_and_seconds_agree(tmp_path_factory, ms):
 
 def test_a_folder_gives_its_media_and_not_its_clutter_loops_or_homes(tmp_path):
     touch(tmp_path, "a.mp4", "deep/upload", "a.jpg", "a.en.srt", ".DS_Store", "._a.mp4", "b.mp4.part")
+    touch(tmp_path, "Thumbs.db", "Icon\r", "a.en.srv3", "thumbnails/a.JFIF")
     touch(tmp_path, "home/catalogue.sqlite", "home/audio/x.flac")
     (tmp_path / "deep" / "loop").symlink_to(tmp_path)
     assert [item.source for item in read_sources([tmp_path])] == [

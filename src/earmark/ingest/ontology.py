@@ -28,14 +28,14 @@ class Ontology:
 
     @cached_property
     def names(self) -> dict[str, str]:
-        """By id, such as "/m/0bt9lr"."""
+        """By id in lower case, such as "/m/0bt9lr"."""
         listed = _read_class_list(self._class_list) if self._class_list else {}
         return {mid: name for mid, (name, _) in self._nodes.items()} | listed
 
     def with_descendants(self, labels: Iterable[str]) -> frozenset[str]:
         """The keys of labels, given by name or id, and of all below them."""
         found: set[str] = set()
-        waiting = [label_key(self.names.get(label, label)) for label in labels]
+        waiting = [label_key(self.names.get(label.lower(), label)) for label in labels]
         while waiting:
             if (key := waiting.pop()) not in found:
                 found.add(key)
@@ -76,7 +76,9 @@ def _read_class_list(path: Path) -> dict[str, str]:
 def _read_ontology(path: Path) -> dict[str, tuple[str, list[str]]]:
     try:
         nodes = json.loads(path.read_text(encoding="utf-8-sig"))
-        return {node["id"].lower(): (node["name"].strip(), list(node.get("child_ids", ()))) for node in nodes}
+        return {
+            node["id"].lower(): (node["name"].strip(), [mid.lower() for mid in node["child_ids"]]) for node in nodes
+        }
     except ValueError as error:
         raise EarmarkError(f"{path} is not JSON in UTF-8: {error}. Download AudioSet's ontology again.") from error
     except (AttributeError, KeyError, TypeError) as error:
