@@ -40,6 +40,8 @@ def test_an_audioset_row_is_a_crop_of_a_video_with_named_labels(beside):
     assert (item.crop, item.group, item.labels) == (Crop(30, 40), "Y-abcdefg_1", (Label("Dog"), Label("Man, speaking")))
     saved = "ytid;Start_Seconds;end_seconds;positive_labels\nY-abcdefg_1;30,000;0:40;/m/dog, /m/man"
     assert labelled(beside, saved) == labelled(beside, SEGMENTS * 2) == [item]
+    by_excel = '# YTID, start_seconds, end_seconds, positive_labels,\nY-abcdefg_1,30,40," ""/m/dog","/m/man"""'
+    assert labelled(beside, by_excel) == [item]
 
 
 @pytest.mark.parametrize("stem", ["{}_30", "{}_30.000_40.000", "Y{}_30.000_40.000", "{}_30_40", "{}_30000"])

@@ -41,6 +41,7 @@ def test_a_list_gives_crops_labels_and_paths_from_its_own_folder(tmp_path):
         CLEAN.replace("\n", "\r"),
         CLEAN + "Total,1.5,90,,5\n",
         CLEAN + ",,Grand total:,3,\n",
+        f"```csv\n{CLEAN}```\n",
         "File,seed of May\n" + CLEAN,
         CLEAN.replace("path,start,end,label", "filename,start_s,End (seconds),labels"),
         CLEAN.replace("path,start,end,label", "File Path,start_ms,endMs,class").replace("1.5,90", "1500,90000"),
@@ -76,7 +77,9 @@ def test_json_lines_and_parquet_read_as_csv_does(tmp_path):
         ("path,start,label\na.wav,soon,x", r'line 2: "start" \(soon\) is not a time'),
         ("path,start,label\na.wav,-1,x", "is not a time"),
         ("path,start,label\na.wav,nan,x", "is not a time"),
-        ('path,start,label\na.wav,"1,500",x', "may mean 1.500 or 1500"),
+        ('path,start,label\na.wav,"1,500",x', "may mean 1.5 or 1500"),
+        ("path;start;label\na.wav;1.200;x\nb.wav;2,5;x", r'line 2: "start" \(1.200\) may mean 1.2 or 1200'),
+        ("path;start;label\na.wav;1.200,5;x", "no mark between thousands"),
         ("path,label\na.wav,dog,cat", "line 2: 3 values under 2 columns"),
         ('path,label\na.wav,"dog\nb.wav,cat\n', "line 2: a quotation mark"),
         ("path,label\n,dog", 'line 2: it has no "path"'),
@@ -103,6 +106,11 @@ def test_a_wrong_list_is_refused_with_its_place_and_cause(tmp_path, text, messag
 def test_json_text_that_no_database_can_store_is_refused(tmp_path, topic, message):
     with pytest.raises(EarmarkError, match=f'line 1: "topic" holds {message}'):
         labelled(tmp_path, json.dumps({"path": "a.wav", "label": "dog", "topic": topic}), "seed.jsonl")
+
+
+def test_accents_letter_case_and_a_decimal_point_split_no_class_topic_or_group(tmp_path):
+    text = "path,label,topic,group\na.wav,caf\u00e9,park,7\nb.wav,cafe\u0301,park,7.0\nc.wav,CAF\u00c9,Park,7"
+    assert {(x.labels, x.topic, x.group) for x in labelled(tmp_path, text)} == {((Label("caf\u00e9"),), "park", "7")}
 
 
 def test_a_file_may_be_called_total(tmp_path):

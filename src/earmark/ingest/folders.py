@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from earmark.errors import EarmarkError
-from earmark.ingest.items import NO_CLASS, Item, label_named, printable
+from earmark.ingest.items import NO_CLASS, Item, label_named, printable, tidy
 from earmark.ingest.tables import LIST_SUFFIXES
 from earmark.store.database import CATALOGUE
 
@@ -35,7 +35,7 @@ def read_folder(folder: Path, with_labels: bool) -> list[Item]:
             f"{loose[0]} is in no class's sub-folder. Name the folder that holds a sub-folder for each class "
             f'(and {NO_CLASS}/, if any), or give a list with the columns "path" and "label".'
         )
-    return [Item.of(str(path), (label_named(printable(path.relative_to(folder).parts[0]).strip()),)) for path in paths]
+    return [Item.of(str(path), (label_named(tidy(printable(path.relative_to(folder).parts[0]))),)) for path in paths]
 
 
 def media_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,6 +26,11 @@ def absolute(path: str | Path, base: Path = Path()) -> str:
 def printable(source: str) -> str:
     """A file name that is not valid UTF-8, with its odd bytes escaped."""
     return source.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def tidy(name: str) -> str:
+    """With single spaces, and with accents in one form, as macOS has another."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def without_suffix(name: str) -> str:

@@ -6,16 +6,19 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from earmark.errors import EarmarkError
 from earmark.ingest.audioset import YOUTUBE_ID, segment_id, video_named, video_url
 from earmark.ingest.columns import AUDIOSET, OWN, Format, Layout, header_score, layout_of
-from earmark.ingest.items import NO_CLASS, Item, absolute, is_url, label_named, stable_id, without_suffix
+from earmark.ingest.items import NO_CLASS, Item, absolute, is_url, label_named, stable_id, tidy, without_suffix
 from earmark.ingest.ontology import CLASS_LIST, Ontology
 from earmark.ingest.tables import Row, column_key, read_rows
 from earmark.store.labels import Label
 from earmark.times import WHOLE, Crop, Span, to_samples
 
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)")
-_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_WHOLE_NUMBER = re.compile(r"(\d+)[.,]0+")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s']\d{3})+([.,]\d+)?")
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt|totale|totaal)( ?[:(][^./]*| \d+)?", re.IGNORECASE)
 _SECONDS = "Times are seconds from the start of the video, as in 90.5 or 1:30.5."
 
@@ -61,6 +64,8 @@ class _RowReader:
         # Long lists repeat few labels and times, so each is understood once and then shared.
         self._labels: dict[str, tuple[Label, ...]] = {}
         self._crops: dict[tuple[str, str], Crop] = {("", ""): WHOLE}
+        self._has_decimal_comma = False
+        self._doubtful_point: EarmarkError | None = None
 
     def is_total(self, row: Row) -> bool:
         """A spreadsheet's row of totals starts with that word, and has no file: only the word, a count or nothing."""
@@ -70,20 +75,22 @@ class _RowReader:
         return not locator or ((locator == first or locator.isdigit()) and not os.path.lexists(self._folder / locator))
 
     def item(self, row: Row) -> Item:
+        if self._format is not AUDIOSET:
+            row.check_width()
         crop = self._crop(row)
         source, own_id = self._source(row, crop)
         metadata = {name: row.cells[name] for name in self._metadata if name in row.cells}
         if (url := self._cell(row, "url")) and url != source:
             metadata["url"] = url
-        fold = self._cell(row, "fold")
+        group = _whole(self._cell(row, "group"))
         return Item(
             id=self._cell(row, "id") or own_id,
             source=source,
             crop=crop,
             labels=self._timed(row, crop, self._named(row)) if self._with_labels else (),
-            topic=self._cell(row, "topic") or None,
-            fold=re.sub(r"^(\d+)[.,]0+$", r"\1", fold) if fold else None,
-            group=self._cell(row, "group") or (video_named(own_id) if self._format.is_published else None),
+            topic=tidy(self._cell(row, "topic")) or None,
+            fold=_whole(self._cell(row, "fold")) or None,
+            group=group or (video_named(own_id) if self._format.is_published else None),
             metadata=metadata,
         )
 
@@ -130,10 +137,13 @@ class _RowReader:
         return self._crops[written]
 
     def _named(self, row: Row) -> tuple[Label, ...]:
-        if (written := self._cell(row, "label")) in self._labels:
+        written = self._cell(row, "label")
+        if self._format is AUDIOSET:  # the space before the quotes makes a spreadsheet split the labels over cells
+            written = ",".join([written, *row.rest]).replace('"', "")
+        if written in self._labels:
             return self._labels[written]
         parts = re.split(f"[{self._format.separators}]", written)
-        names = [" ".join(name.split()) for name in parts if name.strip()]
+        names = [tidy(name) for name in parts if name.strip()]
         if re.search(r"[\x00-\x1f]", "".join(names)):
             raise row.error(f"the label {'|'.join(names)!r} holds a control character.")
         if self._format is AUDIOSET:
@@ -177,10 +187,8 @@ class _RowReader:
         if not (written := self._cell(row, role)):
             return None
         in_ms = column_key(self._columns[role]).endswith("ms")
-        comma_is_decimal = row.header.delimiter == ";" or self._format.is_published
-        if not comma_is_decimal and _THOUSANDS_OR_DECIMALS.fullmatch(written):
-            readings = f"{written.replace(',', '.')} or {written.replace(',', '')}"
-            raise row.error(f"{self._quoted(role)} ({written}) may mean {readings}. Write the one that you mean.")
+        if not self._format.is_published:  # whose times have three decimals, and no thousands
+            self._require_one_reading(row, role, written)
         text = written.replace(",", ".").removesuffix("s").strip()
         if clock := _CLOCK.fullmatch(text):
             return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
@@ -189,5 +197,24 @@ class _RowReader:
         except ValueError:
             seconds = math.nan
         if not 0 <= seconds < 1e9:
-            raise row.error(f"{self._quoted(role)} ({written}) is not a time. {_SECONDS}")
+            fix = "Write it with no mark between thousands." if _GROUPED.fullmatch(written) else _SECONDS
+            raise row.error(f"{self._quoted(role)} ({written}) is not a time. {fix}")
         return seconds
+
+    def _require_one_reading(self, row: Row, role: str, written: str) -> None:
+        """Only between semicolons is "1,500" surely a fraction, and "1.500" is one unless commas mark fractions."""
+        self._has_decimal_comma |= "," in written
+        if _THOUSANDS_OR_DECIMALS.fullmatch(written):
+            readings = f"{float(written.replace(',', '.')):g} or {re.sub('[.,]', '', written)}"
+            doubt = row.error(f"{self._quoted(role)} ({written}) may mean {readings}. Write the one that you mean.")
+            if "." in written:
+                self._doubtful_point = self._doubtful_point or doubt
+            elif row.header.delimiter != ";":
+                raise doubt
+        if self._has_decimal_comma and self._doubtful_point:
+            raise self._doubtful_point
+
+
+def _whole(name: str) -> str:
+    """Pandas writes the 2 of a column with gaps as "2.0"."""
+    return match[1] if (match := _WHOLE_NUMBER.fullmatch(name)) else name

@@ -1,13 +1,12 @@
 """AudioSet's class list and ontology, from the user's copies of them."""
 
 import json
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from earmark.errors import EarmarkError
-from earmark.ingest.items import absolute
+from earmark.ingest.items import absolute, tidy
 from earmark.ingest.tables import column_key, read_rows
 from earmark.settings.classes import ClassSettings
 
@@ -16,7 +15,7 @@ CLASS_LIST, ONTOLOGY = "class_labels_indices.csv", "ontology.json"  # as publish
 
 def label_key(name: str) -> str:
     """The same for "Dog_bark" and "dog bark"."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+    return tidy(name.replace("_", " ")).casefold()
 
 
 class Ontology:
@@ -66,10 +65,11 @@ def _read_class_list(path: Path) -> dict[str, str]:
 
     names = {}
     for row in read_rows(path, score, '"mid" and "display_name"'):
+        row.check_width()
         cells = {column_key(column): text for column, text in row.cells.items()}
         if "mid" not in cells or "displayname" not in cells:
             raise row.error('a row of the class list needs a "mid" and a "display_name".')
-        names[cells["mid"].lower()] = " ".join(cells["displayname"].split())
+        names[cells["mid"].lower()] = tidy(cells["displayname"])
     return names
 
 

@@ -128,7 +128,8 @@ def _read_list(path: Path, lookup: Lookup, with_labels: bool) -> Reading:
     ontology = Ontology(path.parent, lookup.classes, lookup.home)
     listing = read_list(path, with_labels, ontology)
     format, notes = listing.format, listing.notes
-    reading = Reading(str(path), format.name, merge(listing.items), len(listing.items), listing.columns, notes=notes)
+    items = merge(_respell_topics(listing.items))
+    reading = Reading(str(path), format.name, items, len(listing.items), listing.columns, notes=notes)
     if with_labels:
         _require_labels(reading, 'It needs a filled "label" column.')
         reading = _classified(reading, lookup, ontology, format.is_published)
@@ -159,7 +160,7 @@ def _classified(reading: Reading, lookup: Lookup, ontology: Ontology, is_publish
             reading.notes.append(f'{path.name}: "{name}" is read as one label. Several are joined by "|".')
             break
     if not lookup.classes.rules:
-        return replace(reading, items=_one_spelling(reading.items, counts))
+        return replace(reading, items=_respell_labels(reading.items, counts))
     items, selection = select(reading.items, path, lookup.classes, ontology, is_published)
     if selection.left_out or selection.negatives:
         others = f" The labels of no class are {quoted(selection.others)}." if selection.others else ""
@@ -170,17 +171,23 @@ def _classified(reading: Reading, lookup: Lookup, ontology: Ontology, is_publish
     return replace(reading, items=items, selection=selection)
 
 
-def _one_spelling(items: list[Item], counts: Counter[str]) -> list[Item]:
-    """Labels that differ only in letter case are one class, under its commonest spelling."""
-    spelling = {name.casefold(): name for name in sorted(counts, key=lambda name: (counts[name], name))}
-    if len(spelling) == len(counts):
-        return items
+def _commonest_spellings(counts: Counter[str]) -> dict[str, str]:
+    """For each name that differs from a commoner one only in letter case, that one."""
+    best = {name.casefold(): name for name in sorted(counts, key=lambda name: (counts[name], name))}
+    return {name: best[name.casefold()] for name in counts if name != best[name.casefold()]}
 
+
+def _respell_labels(items: list[Item], counts: Counter[str]) -> list[Item]:
     def respelt(item: Item) -> Item:
-        labels = (replace(label, name=label.name and spelling[label.name.casefold()]) for label in item.labels)
+        labels = (replace(label, name=label.name and better.get(label.name, label.name)) for label in item.labels)
         return replace(item, labels=tuple(dict.fromkeys(labels)))
 
-    return list(map(respelt, items))
+    return list(map(respelt, items)) if (better := _commonest_spellings(counts)) else items
+
+
+def _respell_topics(items: list[Item]) -> list[Item]:
+    better = _commonest_spellings(Counter(item.topic for item in items if item.topic))
+    return [replace(item, topic=better[item.topic]) if item.topic in better else item for item in items]
 
 
 def _missing_files(reading: Reading, root: AudioRoot | None) -> list[str]:

@@ -34,6 +34,15 @@ class Row:
     place: str  # as in "seed.csv, line 14"
     header: Header
     cells: dict[str, str]  # empty cells are left out
+    rest: Sequence[str] = ()  # the values after the last column that has a name
+
+    def check_width(self) -> None:
+        names = self.header.names
+        if any(self.rest) and any(self.rest[len(names) - _width(names) :]):
+            raise self.error(
+                f"{_width(names) + len(self.rest)} values under {len(names)} columns. "
+                f'Put a value that holds {self.header.delimiter!r} in quotes, and join several labels with "|".'
+            )
 
     def error(self, cause: str) -> EarmarkError:
         return EarmarkError(f"{self.place}: {cause}")
@@ -59,6 +68,10 @@ def read_rows(path: Path, score: HeaderScore, example: str) -> Iterator[Row]:
         raise EarmarkError(f'{path.name} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from error
     except OSError as error:
         raise EarmarkError(f"The list {path} cannot be read: {error.strerror}.") from error
+
+
+def _width(names: Sequence[str]) -> int:
+    return max(number for number, name in enumerate(names, 1) if name)
 
 
 def _storable(row: Row) -> Row:
@@ -94,7 +107,7 @@ def _lines(path: Path) -> Iterator[str]:
         if next(islice(file, MAX_ROWS + HEADER_WITHIN, None), None):
             raise _too_long(path)
         file.seek(0)
-        yield from file
+        yield from ("\n" if line.startswith("```") else line for line in file)  # fences, as pasted from a chat
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:
@@ -158,7 +171,7 @@ def _plain_rows(path: Path, lines: Iterable[str], example: str) -> Iterator[Row]
 
 def _delimited_rows(name: str, lines: Iterable[str], skipped: int, header: Header) -> Iterator[Row]:
     columns, delimiter = header.names, header.delimiter or ","
-    folded = [column.casefold() for column in columns]
+    folded, width = [column.casefold() for column in columns], _width(columns)
     # A space after a closing quote is harmless, but the strict reader, which catches an unclosed quote, refuses it.
     after_quote = re.compile(rf'"(?<=[^"{re.escape(delimiter)} ]") +(?={re.escape(delimiter)}|$)')
     body = (after_quote.sub('"', line) for line in lines)
@@ -176,11 +189,5 @@ def _delimited_rows(name: str, lines: Iterable[str], skipped: int, header: Heade
         first = cells[0].lstrip("\ufeff").casefold()
         if first == folded[0] and [cell.casefold() for cell in cells[1:]] == folded[1:]:  # joined lists repeat it
             continue
-        if any(cells[len(columns) :]):
-            raise EarmarkError(
-                f"{place}: {len(cells)} values under {len(columns)} columns. "
-                f'Put a value that holds {delimiter!r} in quotes, and join several labels with "|".'
-            )
-        yield Row(
-            place, header, {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
-        )
+        named = {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
+        yield Row(place, header, named, cells[width:])
