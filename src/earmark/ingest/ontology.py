@@ -22,13 +22,19 @@ class Ontology:
     """Each file is the one that the settings name or the one in `folder`, and is read when it is first needed."""
 
     def __init__(self, folder: Path, settings: ClassSettings, home: Path) -> None:
-        self._class_list = _find(folder / CLASS_LIST, "class_list", settings.class_list, home)
-        self.file = _find(folder / ONTOLOGY, "ontology", settings.ontology, home)
+        self._folder = folder
+        self._settings = settings
+        self._home = home
+
+    @cached_property
+    def file(self) -> Path | None:
+        return _find(self._folder / ONTOLOGY, "ontology", self._settings.ontology, self._home)
 
     @cached_property
     def names(self) -> dict[str, str]:
         """By id in lower case, such as "/m/0bt9lr"."""
-        listed = _read_class_list(self._class_list) if self._class_list else {}
+        class_list = _find(self._folder / CLASS_LIST, "class_list", self._settings.class_list, self._home)
+        listed = _read_class_list(class_list) if class_list else {}
         return {mid: name for mid, (name, _) in self._nodes.items()} | listed
 
     def with_descendants(self, labels: Iterable[str]) -> frozenset[str]:
@@ -79,6 +85,8 @@ def _read_ontology(path: Path) -> dict[str, tuple[str, list[str]]]:
         return {
             node["id"].lower(): (node["name"].strip(), [mid.lower() for mid in node["child_ids"]]) for node in nodes
         }
+    except OSError as error:
+        raise EarmarkError(f"The ontology {path} cannot be read: {error.strerror}.") from error
     except ValueError as error:
         raise EarmarkError(f"{path} is not JSON in UTF-8: {error}. Download AudioSet's ontology again.") from error
     except (AttributeError, KeyError, TypeError) as error:
