@@ -1,9 +1,9 @@
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import av
@@ -99,3 +99,39 @@ def serving(folder, host="127.0.0.1", redirect_to=None):
         Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield f"http://{host}:{server.server_port}", asked
         server.shutdown()
+
+
+@contextmanager
+def answering(answer, host="127.0.0.1", port=0, tls=None):
+    """As `serving`, for a server that calls `answer(request)`."""
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            with suppress(OSError):
+                answer(self)
+
+        do_CONNECT = do_GET
+
+        def reply(self, body=b"", status=200, **headers):
+            """A body that is not bytes is an iterable of them, sent without a length."""
+            self.send_response(status)
+            length = {"Content_Length": len(body)} if isinstance(body, bytes) else {}
+            for name, value in ({"Content_Type": "audio/webm"} | length | headers).items():
+                self.send_header(name.replace("_", "-"), value)
+            self.end_headers()
+            for part in [body] if isinstance(body, bytes) else body:
+                self.wfile.write(part)
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer((host, port), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"{'https' if tls else 'http'}://{host}:{server.server_port}", asked
+        finally:
+            server.shutdown()

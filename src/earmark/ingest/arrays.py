@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.errors import UsageError
+from earmark.ingest.limits import MAX_CHANNELS
 from earmark.ingest.samples import Converter, Pcm, as_floats
-
-MAX_CHANNELS = 64
 
 
 @runtime_checkable

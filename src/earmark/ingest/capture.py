@@ -1,61 +1,68 @@
 """Takes an item to stored content: its key, and its trimmed audio as FLAC."""
 
 import hashlib
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from earmark.errors import InputError
 from earmark.ingest.arrays import ArrayAudio
+from earmark.ingest.decode import Decoder
+from earmark.ingest.fetching import read_each
 from earmark.ingest.flac import write_flac
 from earmark.ingest.items import Item, printable
-from earmark.ingest.recording import Recording, failure_of, fetched, readable
+from earmark.ingest.recording import Recording
+from earmark.ingest.stamps import patient_stamp_of, stamp_of
+from earmark.ingest.watchdog import WATCHDOG
 from earmark.records import Failure
 from earmark.settings import Settings
 from earmark.store.contents import Content
 from earmark.store.files import Files
-from earmark.times import Crop
 
 Results = list[tuple[Item, Content | Failure]]
 
+HASH_BLOCK_BYTES = 2**18
+SLOW_TO_HASH_BYTES = 2**28  # a larger file's header is checked first, so that a refusal is quick
+
 
 def file_stamp(path: Path) -> str | None:
-    """Changes whenever the file does; None if it is not there."""
-    try:
-        stat = path.stat()
-    except OSError:
-        return None
-    return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+    """Changes whenever the file does; None if it is not there. Raises if its mount does not answer."""
+    return patient_stamp_of(path)
 
 
-def identify(items: list[Item]) -> list[str | Failure]:
+def identify(settings: Settings, items: list[Item]) -> list[str | Failure]:
     """The content keys of files, which cost far less than decoding them."""
-    keys: list[str | Failure] = []
-    for item in items:
-        try:
-            keys.append(_key(readable(Path(item.source)), item.crop))
-        except InputError as error:
-            keys.append(failure_of(error))
-    return keys
+    with WATCHDOG.watching(settings.stall_s):
+        return read_each(items, settings, _identify)
 
 
 def capture(files: Files, settings: Settings, items: list[Item]) -> list[Content | Failure]:
-    results: list[Content | Failure] = []
-    for item in items:
-        try:
-            with fetched(item, settings) as media:
-                results.append(_capture(files, settings, item, media))
-        except InputError as error:
-            results.append(failure_of(error))
-    return results
+    with WATCHDOG.watching(settings.stall_s):
+        return read_each(items, settings, partial(_capture, files, settings))
 
 
-def crashed(item: Item) -> list[Content | Failure]:
-    return [Failure("crashed", f"Reading {printable(item.source)} ended its worker, twice.")]
+def crashed(item: Item) -> list[Any]:
+    """Stands in for the result of `identify` or `capture`."""
+    message = f"Reading {printable(item.source)} crashed its worker or stalled for longer than stall_s, repeatedly."
+    return [Failure("crashed", message)]
+
+
+def _identify(item: Item, media: Path | ArrayAudio) -> str:
+    if isinstance(media, Path) and _is_slow_to_hash(media):
+        Decoder(media, item.crop).check()
+    return _key(item, media)
+
+
+def _is_slow_to_hash(path: Path) -> bool:
+    try:
+        return path.stat().st_size > SLOW_TO_HASH_BYTES
+    except OSError:
+        return False
 
 
 def _capture(files: Files, settings: Settings, item: Item, media: Path | ArrayAudio) -> Content:
-    key = _key(media, item.crop)
+    key = _key(item, media)
     recording = Recording(item, media, settings.silence)
     chunks = recording.chunks()
     name = None
@@ -63,23 +70,27 @@ def _capture(files: Files, settings: Settings, item: Item, media: Path | ArrayAu
         name = files.new_name("audio", ".flac")
         with files.create(name) as file:
             write_flac(chain([first], chunks), file)
-    if isinstance(media, Path) and _key(media, item.crop) != key:
+    if isinstance(media, Path) and _key(item, media) != key:
         if name:
             files.remove(name)
         raise InputError("changing", f"{media} changed while it was read. The next run tries it again.")
     return Content(key, recording.status, recording.duration_s, recording.partial, recording.timeline, name)
 
 
-def _key(media: Path | ArrayAudio, crop: Crop) -> str:
-    digest = _file_digest(media, file_stamp(media)) if isinstance(media, Path) else media.digest
-    return hashlib.sha256(f"{digest} {crop.key}".encode()).hexdigest()
+def _key(item: Item, media: Path | ArrayAudio) -> str:
+    try:
+        digest = _file_digest(media, stamp_of(media)) if isinstance(media, Path) else media.digest
+    except OSError as error:
+        raise InputError("unreadable", f"{item.source} cannot be read: {error.strerror}.") from error
+    return hashlib.sha256(f"{digest} {item.crop.key}".encode()).hexdigest()
 
 
 @lru_cache(maxsize=1024)
 def _file_digest(path: Path, stamp: str | None) -> str:
     """Cached by the stamp, so that many crops of one file hash it once."""
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError("unreadable", f"{path} cannot be read: {error.strerror}.") from error
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(HASH_BLOCK_BYTES):
+            digest.update(block)
+            WATCHDOG.progress()
+    return digest.hexdigest()

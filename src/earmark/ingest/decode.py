@@ -10,75 +10,91 @@ import numpy as np
 from av.container import InputContainer
 
 from earmark.errors import InputError
+from earmark.ingest.containers import declared_end_s, kind_of, open_container, origin_s_of
+from earmark.ingest.limits import MAX_DURATION_S, check_tracks, too_long
 from earmark.ingest.samples import Converter, Pcm, as_floats, mix
+from earmark.ingest.watchdog import WATCHDOG
 from earmark.times import SAMPLE_RATE, WHOLE, Crop, to_samples
 
-# Real media only: a playlist or concat script under a media file's name would make FFmpeg open other files and URLs.
-FORMATS = (
-    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dts,dv,eac3,flac,flv,h264,hevc,ivf,loas,m4v,matroska,mov,mp3,mpc,mpc8,mpeg,"
-    "mpegts,mpegvideo,mxf,nistsphere,nut,ogg,rm,truehd,tta,voc,w64,wav,wtv,wv"
-)
 EXACT_SEEK = {"aiff", "caf", "flac", "matroska", "mov", "w64", "wav"}  # others are decoded up to a crop's start
-EXACT_LENGTH = {"flac", "matroska", "mov"}  # others often declare a wrong length
 
-MAX_DURATION_S = 100 * 3600
 BLOCK_S = 10  # decoded frames are converted this much at a time, as the cost is in the number of calls
 JITTER_S = 0.1  # timestamps that are off by less are taken as continuous
 RESTART_S = 2.0  # timestamps that go back by more have started again, as in joined streams
 PREROLL_S = 1.0  # decoded before a crop, so that the codec has settled
+LEAD_S = 0.05  # resampled before a crop, likewise
 
 
 class Decoder:
     """A file's audio tracks, mixed. `has_audio` and `partial` are known once `blocks` has ended."""
 
-    def __init__(self, path: Path, crop: Crop = WHOLE) -> None:
+    def __init__(self, path: Path, crop: Crop = WHOLE, name: str | None = None) -> None:
         self.path = path
         self.crop = crop
+        self.name = name or str(path)  # for messages
         self.has_audio = False
         self.partial = False
         self._fault = "its audio is cut off before the first sample"
+        self._limit_s = crop.start_s + MAX_DURATION_S
+        self._may_overrun = crop.end_s is None or crop.end_s > self._limit_s
 
     def blocks(self) -> Iterator[Pcm]:
         """The crop's samples, with gaps in the timestamps filled by silence."""
-        try:
+        with self._as_input_errors():
             yield from self._blocks()
+
+    def check(self) -> None:
+        """Raises what `blocks` would before it decodes anything."""
+        with self._as_input_errors(), open_container(self.path, self.name) as container:
+            self._checked_tracks(container)
+
+    @contextmanager
+    def _as_input_errors(self) -> Iterator[None]:
+        try:
+            yield
         except (av.FFmpegError, ValueError, ArithmeticError) as error:
-            raise InputError("undecodable", f"{self.path} is damaged: {error}.") from error
+            raise InputError("undecodable", f"{self.name} is damaged: {getattr(error, 'strerror', error)}.") from error
         except OSError as error:
-            raise InputError("unreadable", f"{self.path} cannot be read: {error.strerror}.") from error
+            raise InputError("unreadable", f"{self.name} cannot be read: {error.strerror}.") from error
 
     def _blocks(self) -> Iterator[Pcm]:
         with ExitStack() as stack:
-            first = stack.enter_context(self._open())
-            numbers = [number for number, stream in enumerate(first.streams.audio) if stream.codec_context]
-            if first.streams.audio and not numbers:
-                raise InputError("undecodable", f"{self.path}: there is no decoder for its audio codec.")
-            if len(first.streams) == len(numbers) == 1 and not first.streams.audio[0].codec_context.sample_rate:
-                raise InputError("undecodable", f"{self.path} is not audio or video, or is damaged (it has no rate).")
-            containers = [first, *(stack.enter_context(self._open()) for _ in numbers[1:])]
+            first = stack.enter_context(open_container(self.path, self.name))
+            numbers = self._checked_tracks(first)
+            containers = [first, *(stack.enter_context(open_container(self.path, self.name)) for _ in numbers[1:])]
             tracks = [self._track(container, number) for container, number in zip(containers, numbers, strict=False)]
             empty = True
             for block in mix(tracks):
                 empty = False
                 yield block
         if self.partial and not self.has_audio:
-            raise InputError("undecodable", f"{self.path} is damaged: {self._fault}.")
+            raise InputError("undecodable", f"{self.name} is damaged: {self._fault}.")
         if empty and self.crop.start_s and numbers:
-            raise InputError("bad_crop", f"{self.path} ends before the crop's start ({self.crop.start_s:g} s).")
+            raise InputError("bad_crop", f"{self.name} ends before the crop's start ({self.crop.start_s:g} s).")
 
-    @contextmanager
-    def _open(self) -> Iterator[InputContainer]:
-        with self.path.open("rb") as file:
-            if not file.peek(1):
-                raise InputError("undecodable", f"{self.path} is empty (0 bytes).")
-            options = {"protocol_whitelist": "none", "format_whitelist": FORMATS}
-            try:
-                container = av.open(file, "r", container_options=options)
-            except (av.FFmpegError, OSError) as error:
-                message = f"{self.path} is not audio or video, or is damaged ({error.strerror})."
-                raise InputError("undecodable", message) from error
-            with container:
-                yield container
+    def _checked_tracks(self, container: InputContainer) -> list[int]:
+        """The numbers of the audio tracks that have a decoder."""
+        streams = container.streams.audio
+        numbers = [number for number, stream in enumerate(streams) if stream.codec_context]
+        if streams and not numbers:
+            raise InputError("undecodable", f"{self.name}: there is no decoder for its audio codec.")
+        if len(container.streams) == len(numbers) == 1 and not streams[0].codec_context.sample_rate:
+            raise InputError("undecodable", f"{self.name} is not audio or video, or is damaged (it has no rate).")
+        check_tracks(self.name, [streams[number].codec_context.layout.nb_channels for number in numbers])
+        claims_more = (container.duration or 0) / av.time_base > self._limit_s
+        if numbers and claims_more and self._may_overrun and self._has_audio_past_the_limit(numbers[0]):
+            raise too_long(self.name)
+        return numbers
+
+    def _has_audio_past_the_limit(self, number: int) -> bool:
+        """Looks there, without decoding, as any header may be wrong."""
+        with open_container(self.path, self.name) as container, suppress(av.FFmpegError):
+            stream = container.streams.audio[number]
+            if stream.time_base:
+                limit = int((origin_s_of(container) + self._limit_s) / stream.time_base)
+                container.seek(limit, stream=stream)
+                return any(packet.size and (packet.pts or 0) > limit for packet in container.demux(stream))
+        return False
 
     def _track(self, container: InputContainer, number: int) -> Iterator[Pcm]:
         stream = container.streams.audio[number]
@@ -86,23 +102,22 @@ class Decoder:
             if other.index != stream.index:
                 other.discard = av.stream.Discard.all
         stream.codec_context.thread_count = 1
-        kind = container.format.name.split(",")[0]
-        origin_s = max(0, container.start_time or 0) / av.time_base
-        if kind in EXACT_SEEK and self.crop.start_s > BLOCK_S and stream.time_base:
+        origin_s = origin_s_of(container)
+        if kind_of(container) in EXACT_SEEK and self.crop.start_s > BLOCK_S and stream.time_base:
             with suppress(av.FFmpegError):  # then it is decoded from the start
                 container.seek(int((origin_s + self.crop.start_s - PREROLL_S) / stream.time_base), stream=stream)
 
         done = to_samples(self.crop.start_s)
-        stop = to_samples(MAX_DURATION_S + 1 if self.crop.end_s is None else self.crop.end_s)
+        stop = to_samples(self._limit_s + 1 if self.crop.end_s is None else self.crop.end_s)
         position = 0
         for piece in self._pieces(container, stream, origin_s):
+            WATCHDOG.progress()
             if isinstance(piece, float):
                 position = to_samples(piece)
                 continue
             self.has_audio = True
-            if position + len(piece) > to_samples(MAX_DURATION_S) and stop > to_samples(MAX_DURATION_S):
-                message = f"{self.path} runs past the limit of {MAX_DURATION_S // 3600} hours. Split or crop it."
-                raise InputError("too_large", message)
+            if self._may_overrun and position + len(piece) > to_samples(self._limit_s):
+                raise too_long(self.name)
             for start in range(done, min(position, stop), BLOCK_S * SAMPLE_RATE):
                 yield np.zeros(min(BLOCK_S * SAMPLE_RATE, min(position, stop) - start), np.int16)
             if len(wanted := piece[max(0, done - position) : max(0, stop - position)]):
@@ -111,7 +126,7 @@ class Decoder:
             done = max(done, position)
             if done >= stop:
                 return
-        declared_s = _declared_end_s(container, stream) - origin_s if kind in EXACT_LENGTH else 0
+        declared_s = declared_end_s(self.path, container, stream) - origin_s
         if declared_s > max(self.crop.start_s, position / SAMPLE_RATE + 0.5):
             self.partial = True
 
@@ -121,10 +136,15 @@ class Decoder:
         collector = _Collector()
         due_s: float | None = None
         last_pts = -math.inf
+        # The clock is set just before a crop, so that small jumps in earlier timestamps do not add up.
+        wanted_s = self.crop.start_s - LEAD_S if kind_of(container) in EXACT_SEEK else -math.inf
         for frame in self._frames(container, stream):
             pts = frame.pts
             if due_s is None:
                 due_s = 0.0 if pts is None else max(0.0, pts * tick_s - origin_s)
+                if pts is not None and due_s + frame.samples / frame.sample_rate < wanted_s:
+                    self.has_audio, due_s = True, None
+                    continue
                 yield due_s
             elif pts is not None and abs(late_s := pts * tick_s - origin_s - due_s) > JITTER_S:
                 if late_s > 0:
@@ -183,17 +203,3 @@ class _Collector:
         if self._converter:
             yield from self._converter.flush()
         self.fifo, self._converter = av.AudioFifo(), None
-
-
-def _declared_end_s(container: InputContainer, stream: av.AudioStream) -> float:
-    """Where the header says that this track ends, or 0 if it does not say."""
-    is_guessed = container.format.name.startswith("matroska")  # from the longest track
-    if stream.duration and stream.time_base and not is_guessed:
-        return float(((stream.start_time or 0) + stream.duration) * stream.time_base)
-    if len(container.streams) == 1:
-        return (container.duration or 0) / av.time_base
-    try:
-        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
-    except (KeyError, ValueError):
-        return 0.0
-    return 3600 * hours + 60 * minutes + seconds

@@ -12,8 +12,21 @@ from earmark.times import SAMPLE_RATE, Timeline
 FRAME = 16_384  # samples in a FLAC frame; few large ones keep Python's share of the time small
 
 
+class _Encoded(list[bytes]):
+    """Takes FFmpeg's output in the file's place: PyAV would raise a failed write late, or from the decoder."""
+
+    def write(self, data: bytes) -> int:
+        self.append(bytes(data))
+        return len(data)
+
+    def move_to(self, file: BinaryIO) -> None:
+        file.write(b"".join(self))
+        self.clear()
+
+
 def write_flac(chunks: Iterable[Chunk], file: BinaryIO) -> None:
-    with av.open(file, "w", format="flac") as container:
+    encoded = _Encoded()
+    with av.open(encoded, "w", format="flac") as container:
         options = {"compression_level": "2", "frame_size": str(FRAME)}
         stream = container.add_stream("flac", rate=SAMPLE_RATE, layout="mono", format="s16", options=options)
         assert isinstance(stream, av.AudioStream)
@@ -21,7 +34,9 @@ def write_flac(chunks: Iterable[Chunk], file: BinaryIO) -> None:
             frame = av.AudioFrame.from_ndarray(chunk.samples[None], format="s16", layout="mono")
             frame.sample_rate = SAMPLE_RATE
             container.mux(stream.encode(frame))
+            encoded.move_to(file)
         container.mux(stream.encode(None))
+    encoded.move_to(file)
 
 
 def read_flac(file: BinaryIO, timeline: Timeline) -> Iterator[Chunk]:

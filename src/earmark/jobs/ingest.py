@@ -68,11 +68,12 @@ def _read(job: Job, items: list[Item], stamps: dict[str, str | None]) -> Iterato
     elsewhere = [item for item in items if item.audio]
     files = [item for item in items if not (item.is_url or item.audio)]
     missing = [item for item in files if stamps[item.id] is None]
-    yield [(item, key) for item, key in zip(missing, identify(missing), strict=True) if isinstance(key, Failure)]
+    keys = identify(job.home.settings, missing)
+    yield [(item, key) for item, key in zip(missing, keys, strict=True) if isinstance(key, Failure)]
 
     copies: dict[str, list[Item]] = defaultdict(list)
     present = batched((item for item in files if stamps[item.id]), size, 16 * BATCH_BYTES, 8 * BATCH_ITEMS)
-    for batch, keys in job.cluster.map(identify, present):
+    for batch, keys in job.cluster.map(partial(identify, job.home.settings), present, crashed):
         with job.home.reading() as db:
             ids = contents.ids_by_key(db, (key for key in keys if isinstance(key, str)))
             stored = contents.by_ids(db, ids.values())

@@ -1,18 +1,22 @@
 """Takes inputs straight to window vectors, storing nothing."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from earmark.errors import InputError
+from earmark.ingest.arrays import ArrayAudio
+from earmark.ingest.fetching import read_each
 from earmark.ingest.items import Item, printable
-from earmark.ingest.recording import Recording, failure_of, fetched
+from earmark.ingest.pacing import Download, Untried, paced
+from earmark.ingest.pool import Pool
+from earmark.ingest.recording import Recording
 from earmark.ingest.samples import Floats
-from earmark.records import Record
+from earmark.records import Failure, Record
 from earmark.serving.encoder import load_encoder, pool_windows
 from earmark.settings import Settings
 from earmark.store.files import Files
@@ -30,34 +34,68 @@ class Listened:
     windows: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
 
 
+Read = Callable[[list[Item]], list[Listened | Failure]]
+Results = Generator[Listened | Failure, None, None]
+
+
 def listen(files: Files, encoder: Model, settings: Settings, item: Item) -> Listened:
-    source = printable(item.source)
-    try:
-        with fetched(item, settings) as media:
-            recording = Recording(item, media, settings.silence)
-            tiles = load_encoder(files, encoder).embed_tiles(recording.chunks())
-    except InputError as error:
-        return Listened(Record(item.id, source, "failed", error=failure_of(error)))
-    record = Record(item.id, source, recording.status, recording.duration_s, recording.partial)
-    return Listened(record, recording.timeline, pool_windows(tiles, recording.timeline))
+    return next(listen_to_all(files, encoder, settings, [item]))
 
 
 def listen_to_all(files: Files, encoder: Model, settings: Settings, items: list[Item]) -> Iterator[Listened]:
-    """In order. Decoding holds the GIL for too much of its time, so large jobs use processes, not threads."""
-    one = partial(listen, files, encoder, settings)
-    if len(items) < 2 or not _is_large(items):
-        return map(one, items)
-    from joblib import Parallel, delayed
+    """In order."""
+    read = partial(read_each, settings=settings, read=partial(_listen, files, encoder, settings))
+    local = _read_local(read, settings, [item for item in items if not item.is_url])
+    remote = _read_urls(read, settings, [item for item in items if item.is_url])
+    with closing(remote):
+        for item in items:
+            result = next(remote if item.is_url else local)
+            if isinstance(result, Failure):
+                result = Listened(Record(item.id, printable(item.source), "failed", error=result))
+            yield result
 
-    parallel = Parallel(min(settings.worker_count, len(items)), return_as="generator", max_nbytes=None)
-    results: Iterator[Listened] = parallel(delayed(one)(item) for item in items)
-    return results
+
+def _listen(files: Files, encoder: Model, settings: Settings, item: Item, media: Path | ArrayAudio) -> Listened:
+    recording = Recording(item, media, settings.silence)
+    tiles = load_encoder(files, encoder).embed_tiles(recording.chunks())
+    record = Record(item.id, printable(item.source), recording.status, recording.duration_s, recording.partial)
+    return Listened(record, recording.timeline, pool_windows(tiles, recording.timeline))
+
+
+def _read_urls(read: Read, settings: Settings, items: list[Item]) -> Results:
+    def start(downloads: int) -> Pool[Download, list[Listened | Failure]]:
+        return Pool(partial(_read_download, read), min(settings.worker_count, downloads))
+
+    ready: dict[int, list[Listened | Failure]] = defaultdict(list)
+    with closing(paced(items, settings, start)) as finished:
+        for item in items:
+            while not ready[id(item)]:
+                for done, result in next(finished):
+                    ready[id(done)].append(result.failure(done) if isinstance(result, Untried) else result)
+            yield ready[id(item)].pop()
+
+
+def _read_download(read: Read, batch: list[Download]) -> list[Listened | Failure]:
+    return read(batch[0].items)
+
+
+def _read_local(read: Read, settings: Settings, items: list[Item]) -> Results:
+    """Decoding holds the GIL for too much of its time, so large jobs use processes, not threads."""
+    if len(items) < 2 or not _is_large(items):
+        batches = (read([item]) for item in items)
+    else:
+        from joblib import Parallel, delayed
+
+        parallel = Parallel(min(settings.worker_count, len(items)), return_as="generator", max_nbytes=None)
+        batches = parallel(delayed(read)([item]) for item in items)
+    for batch in batches:
+        yield from batch
 
 
 def _is_large(items: list[Item]) -> bool:
     size = 0
     for item in items:
-        size += WORTH_PROCESSES_BYTES if item.is_url else FILE_COST_BYTES
+        size += FILE_COST_BYTES
         with suppress(OSError):
             size += Path(item.source).stat().st_size
         if size >= WORTH_PROCESSES_BYTES:

@@ -66,6 +66,7 @@ class Settings(Table):
     allowed_hosts: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     workers: int | None = Field(None, ge=1)
     ray_address: str | None = None
+    stall_s: float = Field(120.0, ge=1, le=86_400)  # a worker whose input makes no progress for so long is ended
     download: DownloadSettings = DownloadSettings()
     silence: SilenceSettings = SilenceSettings()
     teacher: TeacherSettings = TeacherSettings()
