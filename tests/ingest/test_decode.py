@@ -1,13 +1,17 @@
 import csv
+import errno
+import io
 import struct
 import tracemalloc
 
 import av
 import numpy as np
+import psutil
 import pytest
 
 from earmark.demo import write_wav
 from earmark.errors import InputError
+from earmark.ingest import containers
 from earmark.ingest.decode import Decoder
 from earmark.ingest.items import Item
 from earmark.ingest.recording import Recording
@@ -101,7 +105,9 @@ def test_a_transport_stream_starts_at_zero_and_may_change_format_midway(tmp_path
     assert len(samples) / RATE == pytest.approx(5, abs=0.15)
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.webm", "libopus"), ("a.m4a", "aac"), ("a.flac", "flac")])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.webm", "libopus"), ("a.m4a", "aac"), ("a.flac", "flac"), ("a.wav", "pcm_s16le")]
+)
 def test_half_a_file_gives_what_decoded_and_is_partial(tmp_path, name, codec):
     noise = np.random.default_rng(0).normal(0, 0.1, 20 * 48_000)
     path = encode(tmp_path / name, noise, codec, 48_000, options={"movflags": "faststart"} if codec == "aac" else None)
@@ -111,11 +117,44 @@ def test_half_a_file_gives_what_decoded_and_is_partial(tmp_path, name, codec):
     assert 8 < recording.duration_s < 11
 
 
-def test_the_decoded_length_counts_and_not_the_headers(tmp_path):
+@pytest.mark.parametrize("size", [0, 2**30 - 1, 0x7FFF0000, 0x7FFFF000, 2**31, 2**32 - 38, 2**32 - 1])
+def test_a_wav_with_a_streaming_header_has_its_decoded_length_and_is_whole(tmp_path, size):
     data = bytearray(write_wav(tmp_path / "a.wav", tone(1)).read_bytes())
-    data[40:44] = struct.pack("<I", 2**32 - 2)
+    data[4:8], data[40:44] = struct.pack("<I", min(size + 36, 2**32 - 1)), struct.pack("<I", size)
     (tmp_path / "a.wav").write_bytes(data)
-    assert recorded(tmp_path / "a.wav").duration_s == 1
+    recording = recorded(tmp_path / "a.wav")
+    assert (recording.duration_s, recording.partial) == (1, False)
+
+
+@pytest.mark.parametrize("frames", [10, 100_000, 2**31 - 1])
+def test_an_mp3_whose_declared_length_is_off_has_its_decoded_length(tmp_path, frames):
+    data = bytearray(encode(tmp_path / "a.mp3", tone(3), "mp3").read_bytes())
+    at = data.index(b"Info") + 8
+    data[at : at + 4] = struct.pack(">I", frames)
+    (tmp_path / "a.mp3").write_bytes(data)
+    recording = recorded(tmp_path / "a.mp3")
+    assert (recording.duration_s, recording.partial) == (pytest.approx(3, abs=0.1), False)
+
+
+def test_small_jumps_in_the_timestamps_do_not_move_a_crop(tmp_path):
+    parts = [(0, pause(2)), (2.08, np.concatenate([pause(3), tone(1)]))]
+    path = encode(tmp_path / "a.mkv", None, "pcm_s16le", parts=parts)
+    assert onset_s(decoded(path, Crop(4, 6))) == pytest.approx(1.08, abs=0.005)
+
+
+@pytest.mark.parametrize("good_bytes", [10_000, 300_000])
+def test_a_read_error_is_not_taken_for_damage(tmp_path, monkeypatch, good_bytes):
+    class Failing(io.FileIO):
+        def readinto(self, buffer):
+            if self.tell() > good_bytes:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().readinto(buffer)
+
+    path = write_wav(tmp_path / "a.wav", tone(20))
+    monkeypatch.setattr(containers.io, "FileIO", Failing)
+    with pytest.raises(InputError, match="Input/output error") as raised:
+        decoded(path)
+    assert raised.value.kind == "unreadable"
 
 
 def test_a_title_that_is_not_utf8_is_no_obstacle(tmp_path):
@@ -174,6 +213,27 @@ def test_memory_does_not_grow_with_length(tmp_path):
         return most
 
     assert peak(20) < 1.2 * peak(4)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "rate", "minutes"), [("mp3", "mp3", RATE, 40), ("au", "pcm_s16be", 192_000, 8)]
+)
+def test_nor_does_ffmpegs_own_memory(tmp_path, suffix, codec, rate, minutes):
+    path = encode(
+        tmp_path / f"a.{suffix}",
+        tone(10, rate=rate),
+        codec,
+        rate,
+        options={"id3v2_version": "0"} if codec == "mp3" else None,
+    )
+    data = path.read_bytes()
+    with path.open("wb") as file:
+        file.write(data[:8] + b"\xff" * 4 + data[12:] if suffix == "au" else data)  # a size that is not known
+        file.writelines([data[-20 * rate :] if suffix == "au" else data] * (6 * minutes - 1))
+    recording = Recording(Item.of(str(path)), path, SilenceSettings())
+    sizes = [psutil.Process().memory_info().rss for _ in recording.chunks()]
+    assert recording.duration_s == pytest.approx(60 * minutes, rel=0.02)
+    assert max(sizes) - max(sizes[:3]) < 30e6  # to keep the samples would take more than twice that
 
 
 def test_real_media_files_get_their_status_and_length(data):

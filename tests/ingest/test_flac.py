@@ -1,11 +1,18 @@
+import errno
 import io
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from earmark import Settings
+from earmark.demo import write_wav
+from earmark.ingest.capture import capture
 from earmark.ingest.flac import read_flac, write_flac
+from earmark.ingest.items import Item
 from earmark.ingest.samples import Chunk
+from earmark.store.files import Files
 from earmark.times import Timeline
 
 
@@ -19,3 +26,17 @@ def test_stored_audio_comes_back_sample_for_sample_at_its_places(edges):
     chunks = list(read_flac(io.BytesIO(file.getvalue()), Timeline(kept)))
     assert tuple((chunk.start, chunk.end) for chunk in chunks) == kept
     assert all(np.array_equal(chunk.samples, original[chunk.start : chunk.end]) for chunk in chunks)
+
+
+@pytest.mark.parametrize("room", [0, 50_000, 390_000])
+def test_a_full_disk_is_an_os_error_and_not_the_inputs_failure(tmp_path, monkeypatch, room):
+    class Full(io.BytesIO):
+        def write(self, data):
+            if self.tell() + len(data) > room:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data)
+
+    noise = np.random.default_rng(0).uniform(-0.99, 0.99, 200_000)
+    monkeypatch.setattr(Files, "create", lambda *_: Full())
+    with pytest.raises(OSError, match="No space left"):
+        capture(Files.in_folder(tmp_path), Settings(), [Item.of(str(write_wav(tmp_path / "a.wav", noise)))])
