@@ -31,24 +31,6 @@ def outcomes(work, batches):
     return {item.id: getattr(result, "kind", "ok") for item, result in pairs}
 
 
-def test_a_crashing_and_a_hanging_input_are_exactly_two_failures(ray_running, tmp_path):
-    def work(items):
-        blocks = Decoder.blocks
-
-        def faulty(decoder):
-            if decoder.path.stem == "crashes":
-                os._exit(1)
-            if decoder.path.stem == "hangs":
-                ctypes.PyDLL(None).sleep(600)  # holds the GIL
-            return blocks(decoder)
-
-        with patch.object(Decoder, "blocks", faulty):
-            return capture(Files.in_folder(tmp_path), SETTINGS, items)
-
-    items = [Item(name, str(write_wav(tmp_path / f"{name}.wav", tone(1)))) for name in ("a", "hangs", "crashes", "b")]
-    assert outcomes(work, [items]) == {"a": "ok", "hangs": "crashed", "crashes": "crashed", "b": "ok"}
-
-
 def test_slow_hashing_demuxing_and_downloading_are_no_stall(ray_running, tmp_path):
     """Each takes about twice the stall time, and the worker must not have been replaced."""
 
@@ -76,6 +58,24 @@ def test_slow_hashing_demuxing_and_downloading_are_no_stall(ray_running, tmp_pat
         items = [Item("hash", str(wav)), Item("late", str(mka), Crop(9.5, None)), Item("url", f"{address}/a.wav")]
         assert outcomes(work, [[item] for item in items]) == {"hash": "ok", "late": "ok", "url": "ok"}
     assert (tmp_path / "starts").read_text() == "xxx"
+
+
+def test_a_crashing_and_a_hanging_input_are_exactly_two_failures(ray_running, tmp_path):
+    def work(items):
+        blocks = Decoder.blocks
+
+        def faulty(decoder):
+            if decoder.path.stem == "crashes":
+                os._exit(1)
+            if decoder.path.stem == "hangs":
+                ctypes.PyDLL(None).sleep(600)  # holds the GIL
+            return blocks(decoder)
+
+        with patch.object(Decoder, "blocks", faulty):
+            return capture(Files.in_folder(tmp_path), SETTINGS, items)
+
+    items = [Item(name, str(write_wav(tmp_path / f"{name}.wav", tone(1)))) for name in ("a", "hangs", "crashes", "b")]
+    assert outcomes(work, [items]) == {"a": "ok", "hangs": "crashed", "crashes": "crashed", "b": "ok"}
 
 
 def test_the_watchdog_is_not_armed_outside_a_worker(ray_running):
