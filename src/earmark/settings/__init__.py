@@ -68,6 +68,7 @@ class Settings(Table):
     workers: int | None = Field(None, ge=1)
     ray_address: str | None = None
     classes: ClassSettings = ClassSettings()
+    stall_s: float = Field(120.0, ge=1, le=86_400)  # a worker whose input makes no progress for so long is ended
     download: DownloadSettings = DownloadSettings()
     silence: SilenceSettings = SilenceSettings()
     teacher: TeacherSettings = TeacherSettings()
