@@ -18,21 +18,23 @@ EARMARK = [sys.executable, "-m", "earmark"]
 class Measured:
     seconds: float
     peak_gb: float  # resident memory summed over the processes, so shared libraries count many times
+    largest_gb: float  # that of the largest process
     output: str
 
 
 def measure(*command: object, watch_memory: bool = False) -> Measured:
-    start, peak = time.monotonic(), 0
+    start, peak, largest = time.monotonic(), 0, 0
     with tempfile.TemporaryFile("w+") as output:
         process = psutil.Popen(list(map(str, command)), stdout=output)
         while watch_memory and process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-            time.sleep(0.5)
+                sizes = [each.memory_info().rss for each in [process, *process.children(recursive=True)]]
+                peak, largest = max(peak, sum(sizes)), max(largest, *sizes)
+            time.sleep(0.2)
         if status := process.wait():
             raise subprocess.CalledProcessError(status, process.args)
         output.seek(0)
-        return Measured(time.monotonic() - start, peak / 1e9, output.read())
+        return Measured(time.monotonic() - start, peak / 1e9, largest / 1e9, output.read())
 
 
 def data_folder() -> Path:

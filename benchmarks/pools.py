@@ -16,6 +16,7 @@ from earmark.evaluation.trials import Trials
 from earmark.ingest.items import Item
 from earmark.ingest.sources import read_labelled
 from earmark.jobs.cluster import Cluster
+from earmark.progress import unreported
 from earmark.settings import Settings
 
 FOREIGN_PER_KNOWN = 4
@@ -52,7 +53,7 @@ def main() -> None:
 
     accuracies = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch, Cluster(Settings()) as cluster:
-        trials = Trials(Settings(), cluster, Path(scratch), lambda title, total: lambda steps: None)
+        trials = Trials(Settings(), cluster, Path(scratch), unreported)
         for _, parts in draw_splits(items, Protocol(3, args.folds, draws=1, seed=0, baselines=True)):
             rng = np.random.default_rng(int(parts.fold))
             others = [foreign[row] for row in rng.permutation(len(foreign))[: FOREIGN_PER_KNOWN * len(parts.pool)]]

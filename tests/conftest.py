@@ -8,6 +8,7 @@ from hypothesis import settings
 from earmark import Earmark
 from earmark.demo import write_sounds
 from earmark.jobs.embedded_ray import embedded_ray
+from tests import servers
 from tests.helpers import QUICK_SETTINGS
 
 settings.register_profile("earmark", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -31,6 +32,26 @@ def ray_running():
     """One embedded Ray for all jobs that run in this process."""
     with embedded_ray(workers=2):
         yield
+
+
+@pytest.fixture(scope="session")
+def shared_store():
+    """Gives a function that returns the settings of a new, empty store in PostgreSQL and S3."""
+    with servers.postgresql() as new_database, servers.s3() as new_place:
+        yield lambda: f'[store]\ncatalogue = "{new_database()}"\nfiles = "{new_place()}"\n'
+
+
+@pytest.fixture(scope="session", params=["SQLite and a folder", "PostgreSQL and S3"])
+def new_home(request, tmp_path_factory):
+    """Gives a function that returns the path of a new home, in each kind of store."""
+    store = request.getfixturevalue("shared_store") if "S3" in request.param else str
+
+    def new():
+        path = tmp_path_factory.mktemp("home")
+        (path / "earmark.toml").write_text(f"{QUICK_SETTINGS}\n{store()}")
+        return path
+
+    return new
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from earmark.errors import EarmarkError, UsageError
-from earmark.records import Evaluation, Event, Hit, Record, Report, Status, Tag, Topic
+from earmark.records import Deletion, Evaluation, Event, Hit, Record, Report, Run, Status, Tag, Topic
 
 if TYPE_CHECKING:
     from earmark.api import Earmark
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from earmark.settings import Settings
 
 __all__ = [
+    "Deletion",
     "Earmark",
     "EarmarkError",
     "Evaluation",
@@ -20,6 +21,7 @@ __all__ = [
     "Preview",
     "Record",
     "Report",
+    "Run",
     "Settings",
     "Status",
     "Tag",

@@ -11,12 +11,27 @@ from typing import TYPE_CHECKING, BinaryIO, Literal, overload
 
 from earmark.errors import UsageError
 from earmark.progress import Progress, unreported
-from earmark.records import Evaluation, Hit, Record, Report, Rescored, Status, StoredLabel, Version
+from earmark.records import (
+    Deletion,
+    Evaluation,
+    Hit,
+    Hold,
+    Record,
+    Report,
+    Rescored,
+    Run,
+    Status,
+    StoredLabel,
+    Takedown,
+    Version,
+)
 from earmark.settings import Settings
 from earmark.store.home import Home
 from earmark.times import Span
 
 if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
     from earmark.ingest.inputs import Inputs
     from earmark.ingest.items import Item
     from earmark.ingest.preview import Preview
@@ -55,14 +70,15 @@ class Earmark:
         holdout: Paths = (),
         audio_root: PathLike | None = None,
         sample_rate: int | None = None,
+        retry_failed: bool = False,
     ) -> Report:
         """Ingests what is new, trains if that is due, then indexes and tags."""
         from earmark.jobs.run import run
 
         inputs = self._inputs(sources, labeled, holdout, audio_root, sample_rate)
-        with self._job(create=bool(sources or inputs.labelled)) as job:
+        with self._job("run", create=bool(sources or inputs.labelled)) as job:
             job.report.notes += inputs.notes
-            run(job, inputs.items, inputs.labelled)
+            run(job, inputs.items, inputs.labelled, retry_failed)
         return job.report
 
     @overload
@@ -74,6 +90,7 @@ class Earmark:
         audio_root: PathLike | None = None,
         sample_rate: int | None = None,
         dry_run: Literal[False] = False,
+        retry_failed: bool = False,
     ) -> Report: ...
 
     @overload
@@ -95,6 +112,7 @@ class Earmark:
         audio_root: PathLike | None = None,
         sample_rate: int | None = None,
         dry_run: bool = False,
+        retry_failed: bool = False,
     ) -> Report | Preview:
         """Stores the trimmed audio of new and changed inputs, and the labels. A dry run only reads the sources."""
         inputs = self._inputs(sources, labeled, holdout, audio_root, sample_rate)
@@ -106,16 +124,16 @@ class Earmark:
             return preview(inputs)
         from earmark.jobs.ingest import ingest
 
-        with self._job(create=True) as job:
+        with self._job("ingest", create=True) as job:
             job.report.notes += inputs.notes
-            ingest(job, inputs.items, inputs.labelled)
+            ingest(job, inputs.items, inputs.labelled, retry_failed)
         return job.report
 
     def train(self, *, force: bool = False) -> Report:
         """Trains the teacher, unless it already knows today's labels."""
         from earmark.jobs.run import train
 
-        with self._job() as job:
+        with self._job("train") as job:
             train(job, force)
         return job.report
 
@@ -123,7 +141,7 @@ class Earmark:
         """Has the teacher label the pool, then retrains the student."""
         from earmark.jobs.run import pseudo_label
 
-        with self._job() as job:
+        with self._job("pseudo-label") as job:
             pseudo_label(job)
         return job.report
 
@@ -132,7 +150,7 @@ class Earmark:
         from earmark.jobs.index import index
         from earmark.jobs.material import gather
 
-        with self._job() as job:
+        with self._job("index") as job:
             index(job, gather(job), rebuild)
         return job.report
 
@@ -181,9 +199,11 @@ class Earmark:
         """The records of stored uploads, by id or by source."""
         from earmark.serving.archive import Archive, find
 
-        with self._home.reading() as db:
+        def records(db: Connection) -> list[Record]:
             found = [upload for name in _ids(ids) for upload in find(db, name)]
             return Archive(db, self._home.files, neighbours).records(found)
+
+        return self._home.query(records)
 
     def status(self) -> Status:
         from earmark.store.status import status
@@ -233,7 +253,7 @@ class Earmark:
         """Applies the live recogniser to uploads that an earlier one tagged; with `since`, to those as recent."""
         from earmark.jobs.versions import rescore
 
-        with self._job() as job:
+        with self._job("rescore") as job:
             return rescore(job, since, dry_run)
 
     def models(self) -> list[Version]:
@@ -246,7 +266,7 @@ class Earmark:
         """Makes a recogniser and its encoder live, whatever the gate said."""
         from earmark.jobs.versions import promote
 
-        with self._job() as job:
+        with self._job("models promote") as job:
             promote(job, model)
         return job.report
 
@@ -254,7 +274,7 @@ class Earmark:
         """Goes back to a model, by default the one before, and pins it."""
         from earmark.jobs.versions import roll_back
 
-        with self._job() as job:
+        with self._job("models rollback") as job:
             roll_back(job, model)
         return job.report
 
@@ -262,8 +282,47 @@ class Earmark:
         """Lets new models replace the pinned one."""
         from earmark.store.models import assign
 
-        with self._job(), self._home.writing() as db:
+        with self._job("models release"), self._home.writing() as db:
             assign(db, "pinned", None)
+
+    def delete(self, *ids: str, all_copies: bool = False) -> Deletion:
+        """Takes uploads off the disk, and keeps later runs from bringing them back."""
+        from earmark.jobs.deletion import delete
+
+        return delete(self._home, _ids(ids), all_copies)
+
+    def takedowns(self) -> list[Takedown]:
+        from earmark.store.takedowns import listed
+
+        return self._home.query(listed)
+
+    def lift_takedowns(self, *ids: str) -> list[Takedown]:
+        """Lets deleted uploads, and their copies, be ingested again."""
+        from earmark.jobs.deletion import lift
+
+        return lift(self._home, _ids(ids))
+
+    def holds(self) -> list[Hold]:
+        from earmark.store.holds import listed
+
+        return self._home.query(listed)
+
+    def hold(self, *ids: str, reason: str = "") -> list[Hold]:
+        """Keeps uploads from being deleted, expired or replaced until they are released."""
+        from earmark.jobs.deletion import hold
+
+        return hold(self._home, _ids(ids), reason)
+
+    def release_holds(self, *ids: str) -> list[Hold]:
+        from earmark.jobs.deletion import release
+
+        return release(self._home, _ids(ids))
+
+    def runs(self, count: int = 10) -> list[Run]:
+        """The latest jobs with their reports, oldest first."""
+        from earmark.store.runs import latest
+
+        return self._home.query(lambda db: latest(db, count))
 
     def evaluate(
         self,
@@ -284,12 +343,12 @@ class Earmark:
         items = read_labelled(source, self._lookup(audio_root)).items
         return cross_validate(items, protocol, self.settings, self._progress)
 
-    def _job(self, create: bool = False) -> AbstractContextManager[Job]:
+    def _job(self, command: str, create: bool = False) -> AbstractContextManager[Job]:
         from earmark.jobs.job import job_in
 
         if not create:
             self._home.require()
-        return job_in(self._home, self._progress)
+        return job_in(self._home, command, self._progress)
 
     def _lookup(self, audio_root: PathLike | None) -> Lookup:
         from earmark.ingest.audio_root import AudioRoot

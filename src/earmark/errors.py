@@ -13,6 +13,14 @@ class HomeBusyError(EarmarkError):
     """Another job is running in the home."""
 
 
+class UnknownUploadError(EarmarkError):
+    """No stored upload has that id or source."""
+
+
+class MissingFileError(EarmarkError):
+    """A row names a file that is not there."""
+
+
 class InputError(EarmarkError):
     """One input cannot be read. It becomes that input's record and costs no other."""
 

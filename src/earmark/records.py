@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Outcome = Literal["ok", "silent", "no_audio", "failed"]
+RunOutcome = Literal["running", "done", "failed", "killed"]
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,38 @@ class Status:
     latest_failures: list[FailedUpload]
     stale: int  # tagged by a recogniser that is no longer live
     pinned: bool
+    held: int
+    expired: int  # their stored audio is gone
+    unsearchable: int  # it was gone before the live encoder heard it
+
+
+@dataclass(frozen=True)
+class Copy:
+    id: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Deletion:
+    deleted: list[str]
+    copies: list[Copy]  # other uploads that keep the same sound in the home: copies, and overlapping crops
+    models: list[str]  # trained on it
+    erased: bool  # False while a running job has yet to take it off the disk
+
+
+@dataclass(frozen=True)
+class Takedown:
+    id: str
+    source: str
+    deleted_at: str
+
+
+@dataclass(frozen=True)
+class Hold:
+    id: str
+    source: str
+    reason: str
+    held_at: str
 
 
 @dataclass(frozen=True)
@@ -151,12 +184,25 @@ class Version:
     comparison: list[dict[str, str | int]]
 
 
+@dataclass(frozen=True)
+class TagRate:
+    """Of the recordings that a run tagged for the first time."""
+
+    tagged: int
+    rate: float
+    usual: float | None  # in earlier runs
+    is_unusual: bool
+
+
 @dataclass
 class Report:
     """What one job did."""
 
     ingested: dict[str, int] = field(default_factory=dict)  # new or changed uploads, by status
     unchanged: int = 0
+    failed_again: int = 0  # inputs that had failed before, and were tried again
+    taken_down: int = 0  # inputs that were left out, as they had been deleted
+    failures: dict[str, int] = field(default_factory=dict)  # by kind
     first_failures: list[FailedUpload] = field(default_factory=list)
     labels_changed: bool = False
     teacher: str | None = None  # each model is named only if this job made it
@@ -167,17 +213,32 @@ class Report:
     pseudo_labeled: int = 0  # those to which it gave a class
     indexed: int = 0
     tagged: int = 0
+    newly_tagged: int = 0  # those that had no scores before
+    tag_rates: dict[str, TagRate] = field(default_factory=dict)
+    expired_audio: int = 0  # recordings
+    expired_models: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
 
     @property
     def did_work(self) -> bool:
         made = (self.teacher, self.encoder, self.recogniser, self.refused)
-        return any((self.ingested, self.labels_changed, *made, self.pool_heard, self.indexed, self.tagged))
+        counts = (self.pool_heard, self.indexed, self.tagged, self.expired_audio)
+        return any((self.ingested, self.labels_changed, *made, *counts, self.expired_models))
 
     @property
     def mostly_failed(self) -> bool:
         return 2 * self.ingested.get("failed", 0) > sum(self.ingested.values())
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    command: str
+    started_at: str
+    outcome: RunOutcome
+    error: str | None
+    report: Report  # of one that is running or was killed, as far as its last finished stage
 
 
 @dataclass(frozen=True)

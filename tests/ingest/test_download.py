@@ -21,7 +21,7 @@ from earmark.ingest.download_errors import kind_of_failure
 from earmark.ingest.fetching import read_each
 from earmark.ingest.items import Item
 from earmark.ingest.recording import Recording
-from earmark.ingest.scratch import scratch_folder
+from earmark.ingest.scratch import LOCK, scratch_folder
 from earmark.ingest.sites import site_of
 from earmark.settings import load_settings
 from earmark.times import Crop
@@ -212,13 +212,15 @@ def test_a_full_disk_is_not_the_urls_failure(tmp_path, size):
 
 def test_a_killed_workers_download_is_removed_and_a_live_ones_is_not(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    (abandoned := tmp_path / "earmark-download-old").mkdir()
+    for folder in (abandoned := tmp_path / "earmark-old", users := tmp_path / "earmark-demo"):
+        folder.mkdir()
+    (abandoned / LOCK).touch()
     with scratch_folder() as live:
         for folder in (abandoned, live):
-            os.utime(folder, (0, 0))
+            os.utime(folder / LOCK, (0, 0))
         with scratch_folder():
             assert (abandoned.exists(), live.exists()) == (False, True)
-    assert list(tmp_path.iterdir()) == []
+    assert list(tmp_path.iterdir()) == [users]
 
 
 def test_another_host_is_not_even_asked(site, tmp_path):

@@ -6,13 +6,15 @@ import pytest
 
 from earmark import Earmark, EarmarkError
 from earmark.demo import write_wav
+from earmark.jobs.job import job_in
+from earmark.progress import unreported
 from earmark.store import labels
 from earmark.store.home import Home
 from tests.helpers import best, encode, pause, serving, sound, tone
 
 
 def stored_audio(home):
-    with Home(home).job():
+    with job_in(Home(home), "test", unreported):
         return list(home.rglob("*.flac"))
 
 
@@ -59,7 +61,7 @@ def test_a_mount_that_is_away_loses_nothing_and_what_was_missing_is_read_later(h
     assert earmark.ingest(labeled=tmp_path / "seed.csv").ingested == {"ok": 1, "failed": 1}
 
     (tmp_path / "mount").rename(tmp_path / "away")
-    assert "could not be reached" in earmark.ingest(labeled=tmp_path / "seed.csv").notes[0]
+    assert "could not be reached" in earmark.ingest(labeled=tmp_path / "seed.csv").notes[-1]
     assert stored_labels(home) == ["dog"]
 
     write_wav((tmp_path / "away").rename(tmp_path / "mount") / "b.wav", tone(2))

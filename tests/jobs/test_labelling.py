@@ -72,7 +72,7 @@ def test_removed_labels_come_back_with_their_list_as_the_note_warns(trained, sou
 
 
 def test_a_label_is_stored_while_a_job_runs_and_learnt_later(trained, sounds):
-    with Home(trained.home).job():
+    with Home(trained.home).locked():
         assert "A job is running" in trained.set_labels(sounds.pool / "siren-0.wav", labels="siren").notes[0]
     assert trained.status().labeled == 16
     assert trained.index().recogniser

@@ -1,37 +1,24 @@
 import os
-import secrets
-import socket
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 from earmark import Earmark
+from tests.servers import free_port, quiet_ray, wait_for
 
 JOBS = Path(__file__).parent.parent.parent / "jobs"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @contextmanager
 def ray_head(earmark_home):
     """A real head on loopback. Gives a function that runs `ray job submit` against it."""
     with tempfile.TemporaryDirectory() as folder:  # short, as Ray's sockets live in it
-        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         port = free_port()
-        env = os.environ | {
-            "HOME": folder,
+        env = quiet_ray(folder) | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "EARMARK_HOME": str(earmark_home),
-            "RAY_AUTH_TOKEN": secrets.token_hex(16),
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": "",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }
         start = [
             "ray",
@@ -57,10 +44,7 @@ def ray_head(earmark_home):
             assert "succeeded" in done.stdout
 
         try:
-            deadline = time.monotonic() + 120
-            while "--block" not in log.read_text():
-                assert head.poll() is None and time.monotonic() < deadline, log.read_text()
-                time.sleep(0.2)
+            wait_for(lambda: "--block" in log.read_text(), head)
             yield submit
         finally:
             head.terminate()

@@ -37,6 +37,8 @@ def test_its_records_counts_and_searches_are_as_they_were(released, tmp_path):
     assert holds(list(map(json.loads, (tmp_path / "all.jsonl").read_text().splitlines())), expected["records"])
     assert holds(asdict(earmark.status()), expected["status"])
     assert holds(list(map(asdict, earmark.search(id="pool-siren-0", k=3))), expected["hits"])
+    for listed in ("holds", "takedowns", "runs"):
+        assert holds(list(map(asdict, getattr(earmark, listed)())), expected.get(listed, []))
 
 
 def test_its_pseudo_labels_are_all_there(released):

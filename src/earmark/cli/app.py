@@ -1,14 +1,15 @@
 """The command's root, and what its subcommands share. Each is a thin layer over the Python API."""
 
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Context, Option
 
-from earmark.cli import FAILED, tables
+from earmark.cli import FAILED, reports
 from earmark.cli.terminal import complain, print_json, progress_shown, say
 from earmark.records import Report
 
@@ -49,11 +50,12 @@ def _options(
 
 
 @contextmanager
-def opened(home: str | Path | None, bars: bool = True) -> Iterator["Earmark"]:
+def opened(home: str | Path | None, bars: bool = True, prints: bool = False) -> Iterator["Earmark"]:
+    """Unless the command `prints` as it goes, standard output is kept from Ray, which reports dead workers there."""
     from earmark.api import Earmark
 
     try:
-        with progress_shown(bars) as progress:
+        with progress_shown(bars) as progress, redirect_stdout(sys.stdout if prints else sys.stderr):
             yield Earmark(home, progress=progress)
     except KeyboardInterrupt:
         say("Stopped. Finished work is kept, and the same command carries on from there.", stderr=True)
@@ -64,7 +66,7 @@ def finish(report: Report, as_json: bool, next_step: str) -> None:
     if as_json:
         print_json(report)
     else:
-        tables.show_report(report)
+        reports.show_report(report)
         if not report.mostly_failed:
             say(f"Next: {next_step}")
     if report.mostly_failed:

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from earmark.cli.tables import _clock, _count, _short, _table, _tally
+from earmark.cli.layout import clock, counted, short, table, tally
 from earmark.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -27,13 +27,13 @@ def show_preview(preview: "Preview") -> None:
         if summary.format not in ("file", "URL"):
             _show_summary(summary)
     if preview.uploads:
-        _table(("id", "audio", "crop", "labels", "fold", "source"), map(_row, preview.uploads[:UPLOADS_SHOWN]))
+        table(("id", "audio", "crop", "labels", "fold", "source"), map(_row, preview.uploads[:UPLOADS_SHOWN]))
     if (more := len(preview.uploads) - UPLOADS_SHOWN) > 0:
         say(f"and {more:,} more (--json)")
     say()
     for note in preview.notes:
         say(note, "yellow")
-    say(f"Would read {_count(len(preview.uploads), 'upload')}. Nothing was stored or downloaded.")
+    say(f"Would read {counted(len(preview.uploads), 'upload')}. Nothing was stored or downloaded.")
 
 
 def _show_summary(summary: "SourceSummary") -> None:
@@ -44,13 +44,13 @@ def _show_summary(summary: "SourceSummary") -> None:
     lines = {
         "Columns": ", ".join(roles),
         "Metadata": ", ".join(name for name, role in summary.columns.items() if role == "metadata"),
-        "Uploads": _tally({_AUDIO[place]: count for place, count in summary.audio.items()}),
+        "Uploads": tally({_AUDIO[place]: count for place, count in summary.audio.items()}),
         "Classes": "; ".join(_first(classes, CLASSES_SHOWN)),
         "Negatives": summary.negatives and f"{summary.negatives:,}",
         "Unlabelled": summary.unlabeled and f"{summary.unlabeled:,}",
-        "Left out": summary.left_out and _tally(summary.left_out),
+        "Left out": summary.left_out and tally(summary.left_out),
     }
-    say(f"{_short(summary.source)}: {summary.format}, {_count(summary.rows, 'row' if roles else 'file')}", "bold")
+    say(f"{short(summary.source)}: {summary.format}, {counted(summary.rows, 'row' if roles else 'file')}", "bold")
     for title, text in lines.items():
         if text:
             say(f"  {title + ':':<12}{text}")
@@ -59,17 +59,15 @@ def _show_summary(summary: "SourceSummary") -> None:
 
 def _row(upload: "PlannedUpload") -> list[str | list[str]]:
     is_whole = not upload.start_s and upload.end_s is None
-    crop = "" if is_whole else f"{_clock(upload.start_s)}-{'' if upload.end_s is None else _clock(upload.end_s)}"
+    crop = "" if is_whole else f"{clock(upload.start_s)}-{'' if upload.end_s is None else clock(upload.end_s)}"
     labels = _first(list(map(_label, upload.labels)), LABELS_SHOWN)
-    return [upload.id, upload.audio, crop, labels, upload.fold or "", _short(upload.source)]
+    return [upload.id, upload.audio, crop, labels, upload.fold or "", short(upload.source)]
 
 
 def _label(label: "PlannedLabel") -> str:
     name = label.label if label.present else f"not {label.label}"
     return (
-        name
-        if label.start_s is None or label.end_s is None
-        else f"{name} {_clock(label.start_s)}-{_clock(label.end_s)}"
+        name if label.start_s is None or label.end_s is None else f"{name} {clock(label.start_s)}-{clock(label.end_s)}"
     )
 
 

@@ -26,7 +26,7 @@ def tag(
 ) -> None:
     """Tag with the live model, storing nothing."""
     kept, statuses = [], set()
-    with opened(context.obj, bars=not (as_json and sys.stdout.isatty())) as earmark:
+    with opened(context.obj, bars=not (as_json and sys.stdout.isatty()), prints=True) as earmark:
         for record in earmark.iter_tags(sources, audio_root=audio_root, neighbours=neighbours):
             statuses.add(record.status)
             if as_json:
@@ -89,7 +89,7 @@ def export(
     to_stdout = file in (None, "-")
     if to_stdout and as_json and kind not in (None, "jsonl"):
         raise UsageError(f"With --json, standard output cannot hold {kind}. Name a file for it.")
-    with opened(context.obj, bars=not to_stdout) as earmark:
+    with opened(context.obj, bars=not to_stdout, prints=True) as earmark:
         count = earmark.export(file if file and not to_stdout else sys.stdout.buffer, kind)
     if not to_stdout:
         say(json.dumps({"file": file, "uploads": count}) if as_json else f"Wrote {count:,} records to {file}.")

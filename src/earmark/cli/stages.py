@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from earmark.cli import tables
+from earmark.cli import reports, tables
 from earmark.cli.app import SOURCES_HELP, Json, app, finish, opened
 from earmark.cli.preview import print_preview, show_preview
 from earmark.cli.terminal import print_json, say
@@ -30,6 +30,7 @@ Holdout = Annotated[
 AudioRoot = Annotated[
     str | None, Option(metavar="DIR", help="Find the files of lists in this folder, by name, whatever their suffix.")
 ]
+RetryFailed = Annotated[bool, Option("--retry-failed", help="Also try the inputs that failed for good.")]
 
 
 @app.command()
@@ -39,11 +40,18 @@ def run(
     labeled: Labeled = None,
     holdout: Holdout = None,
     audio_root: AudioRoot = None,
+    retry_failed: RetryFailed = False,
     as_json: Json = False,
 ) -> None:
     """Ingest what is new, train if due, index and tag."""
     with opened(context.obj) as earmark:
-        report = earmark.run(*sources or (), labeled=labeled or (), holdout=holdout or (), audio_root=audio_root)
+        report = earmark.run(
+            *sources or (),
+            labeled=labeled or (),
+            holdout=holdout or (),
+            audio_root=audio_root,
+            retry_failed=retry_failed,
+        )
     finish(report, as_json, tables.next_step(earmark.status()))
 
 
@@ -57,6 +65,7 @@ def ingest(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show how the sources are understood, and store nothing.")
     ] = False,
+    retry_failed: RetryFailed = False,
     as_json: Json = False,
 ) -> None:
     """Stage 1: decode, trim and store; read labels."""
@@ -68,7 +77,13 @@ def ingest(
         (print_preview if as_json else show_preview)(preview)
         return
     with opened(context.obj) as earmark:
-        report = earmark.ingest(*sources or (), labeled=labeled or (), holdout=holdout or (), audio_root=audio_root)
+        report = earmark.ingest(
+            *sources or (),
+            labeled=labeled or (),
+            holdout=holdout or (),
+            audio_root=audio_root,
+            retry_failed=retry_failed,
+        )
     finish(report, as_json, "`earmark train` learns from the labels, or `earmark run` does all that is left.")
 
 
@@ -145,7 +160,7 @@ def fetch(context: Context, as_json: Json = False) -> None:
     """Download the pretrained models that the settings name."""
     from earmark.ssl import hub
 
-    with opened(context.obj, bars=False) as earmark:
+    with opened(context.obj, bars=False, prints=True) as earmark:
         for name, folder in hub.fetch_all(earmark.settings).items():
             say(json.dumps({"model": name, "folder": str(folder)}) if as_json else f"{name} is in {folder}")
 
@@ -165,7 +180,7 @@ def demo(context: Context, as_json: Json = False) -> None:
         for result in (report, *records, *hits):
             print_json(result)
         return
-    tables.show_report(report)
+    reports.show_report(report)
     say()
     say("Tags of new generated sounds", "bold")
     tables.show_records(records)

@@ -3,8 +3,6 @@
 import statistics
 from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -13,6 +11,7 @@ from earmark.evaluation.references import Scores
 from earmark.evaluation.splits import Split, classes_of, fold_names, split, with_folds
 from earmark.evaluation.trials import Method, Trial, Trials
 from earmark.ingest.items import Item
+from earmark.ingest.scratch import scratch_folder
 from earmark.jobs.cluster import Cluster
 from earmark.metrics import measure
 from earmark.progress import Progress
@@ -42,8 +41,11 @@ def cross_validate(items: list[Item], protocol: Protocol, settings: Settings, pr
     splits = draw_splits(with_folds(items, protocol.seed), protocol)
     methods = (FULL, *(LABELS_ALONE if protocol.labels_per_class and protocol.baselines else ()))
     results: dict[Method, list[tuple[Split, Trial]]] = defaultdict(list)
-    with TemporaryDirectory(prefix="earmark-evaluate-") as scratch, Cluster(settings) as cluster:
-        trials = Trials(settings, cluster, Path(scratch), progress)
+    with (
+        scratch_folder() as scratch,
+        Cluster(settings) as cluster,
+        Trials(settings, cluster, scratch, progress) as trials,
+    ):
         for _, parts in splits:
             for method in methods:
                 results[method].append((parts, trials.get(parts, method)))

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Literal, Self
 
 from earmark.errors import EarmarkError
 from earmark.evaluation.references import Scores, reference_scores
@@ -25,6 +25,7 @@ from earmark.progress import Progress
 from earmark.records import Report
 from earmark.serving.tagging import Tagger
 from earmark.settings import Settings
+from earmark.settings.storage import RetentionSettings, StoreSettings
 from earmark.store.files import Files
 from earmark.store.home import Home
 
@@ -44,11 +45,13 @@ class Trial:
 
 class Trials:
     def __init__(self, settings: Settings, cluster: Cluster, scratch: Path, progress: Progress) -> None:
-        self._settings = settings
+        """With `store.files`, the scratch homes' files lie there too, where a cluster's nodes reach them."""
+        self._settings = settings.model_copy(update={"store": StoreSettings(), "retention": RetentionSettings()})
         self._cluster = cluster
         self._scratch = scratch
         self._progress = progress
-        self._frames = Files.in_folder(scratch / "cache")
+        shared = Files.at(settings.store.files) if settings.store.files else Files.in_folder(scratch.parent)
+        self._files = shared.temporary(scratch.name)
         self._kept = Files.in_folder(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "earmark"))
         self._names: list[str] = []
 
@@ -61,6 +64,12 @@ class Trials:
             self._kept.write(name, json.dumps(asdict(self._run(parts, method))).encode())
         return Trial(**json.loads(self._kept.read(name)))
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._files.clear()
+
     def forget(self) -> None:
         for name in self._names:
             self._kept.remove(name)
@@ -71,8 +80,8 @@ class Trials:
         labelled = [LabelledSource("training folds", parts.labelled)]
         start = time.monotonic()
         with TemporaryDirectory(dir=self._scratch) as folder:
-            home = Home(folder, self._settings, self._frames)
-            with job_in(home, lambda step, total: self._progress(f"{title}: {step}", total), self._cluster) as job:
+            home = Home(folder, self._settings, *map(self._files.temporary, (Path(folder).name, "cache")))
+            with job_in(home, "evaluate", lambda step, n: self._progress(f"{title}: {step}", n), self._cluster) as job:
                 if method == "encoder zero":
                     ingest(job, items, labelled)
                     index(job, gather(job))

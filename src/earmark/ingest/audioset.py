@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from earmark.errors import InputError
 from earmark.times import Crop
 
 YOUTUBE_ID = re.compile(r"[A-Za-z0-9_-]{11}")
@@ -57,14 +58,13 @@ def is_longer(path: str, crop: Crop) -> bool:
     """Whether a file holds more than the segment. One that cannot be read fails later, when it is ingested."""
     import av
 
-    from earmark.ingest.decode import FORMATS
+    from earmark.ingest.containers import open_container
 
     most_s = (crop.end_s or 0) - crop.start_s + CLIP_SLACK_S
-    options = {"protocol_whitelist": "none", "format_whitelist": FORMATS}
     try:
-        with Path(path).open("rb") as file, av.open(file, "r", container_options=options) as container:
+        with open_container(Path(path), path) as container:
             if container.duration:
                 return container.duration / av.time_base > most_s
             return any(each.pts and each.time_base and each.pts * each.time_base > most_s for each in container.demux())
-    except (av.FFmpegError, OSError, ValueError):
+    except (InputError, av.FFmpegError, OSError, ValueError):
         return False

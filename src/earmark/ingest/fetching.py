@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from earmark.errors import InputError
 from earmark.ingest.arrays import ArrayAudio
-from earmark.ingest.download_errors import ThrottledError
+from earmark.ingest.download_errors import ThrottledError, disk_error
 from earmark.ingest.items import Item, printable
 from earmark.ingest.limits import check_size
 from earmark.ingest.sites import video_of
@@ -63,7 +63,11 @@ def _fetched(item: Item, settings: Settings) -> Iterator[Path | ArrayAudio]:
         from earmark.ingest.download import download  # yt-dlp is slow to import
         from earmark.ingest.scratch import scratch_folder
 
-        with scratch_folder() as folder:
+        with ExitStack() as stack:
+            try:
+                folder = stack.enter_context(scratch_folder())
+            except OSError as error:
+                raise disk_error(error) from error
             yield download(item.source, folder, settings)
     else:
         yield _readable(Path(item.source))

@@ -1,36 +1,27 @@
-"""Temporary folders for downloads. Those that a killed worker left are removed by a later one."""
+"""Temporary folders. Those that a killed process left are removed by a later one."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
 from filelock import FileLock
 
-from earmark.ingest.download_errors import disk_error
-
-PREFIX = "earmark-download-"
+PREFIX = "earmark-"
 LOCK = "in-use.lock"
-SETTLED_S = 5  # a younger folder may not have been locked yet
+SETTLED_S = 5  # a younger lock file may not have been locked yet
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with ExitStack() as stack:
-        try:
-            _remove_abandoned()
-            folder = Path(stack.enter_context(TemporaryDirectory(prefix=PREFIX, ignore_cleanup_errors=True)))
-            stack.enter_context(FileLock(folder / LOCK))
-        except OSError as error:
-            raise disk_error(error) from error
-        yield folder
-
-
-def _remove_abandoned() -> None:
-    for folder in Path(gettempdir()).glob(f"{PREFIX}*"):
-        with suppress(OSError):  # in use, another user's, or just removed
-            if not folder.is_symlink() and time.time() - folder.stat().st_mtime > SETTLED_S:
-                with FileLock(folder / LOCK, blocking=False):
-                    shutil.rmtree(folder)
+def scratch_folder(parent: str | None = None) -> Iterator[Path]:
+    for lock in Path(parent or gettempdir()).glob(f"{PREFIX}*/{LOCK}"):
+        with suppress(OSError):  # in use, or just removed
+            is_own = lock.parent.lstat().st_uid == os.getuid() and not lock.parent.is_symlink()
+            if is_own and time.time() - lock.stat().st_mtime > SETTLED_S:
+                with FileLock(lock, blocking=False):
+                    shutil.rmtree(lock.parent)
+    with TemporaryDirectory(prefix=PREFIX, dir=parent, ignore_cleanup_errors=True) as name, FileLock(Path(name, LOCK)):
+        yield Path(name)

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from earmark.jobs import tag_rates
 from earmark.jobs.cluster import batched
 from earmark.jobs.job import Job
+from earmark.jobs.retention import expire_again, restore
 from earmark.progress import Advance
 from earmark.serving import vectors
 from earmark.serving.index import SOUND, Index
 from earmark.serving.recogniser import Recogniser
-from earmark.store import contents, outputs, scores
+from earmark.store import contents, models, outputs, scores, uploads
 from earmark.store.contents import Content
 from earmark.store.database import in_batches
 from earmark.store.models import Model
@@ -18,29 +20,57 @@ from earmark.store.scores import Heard
 BATCH_S = 900
 BATCH_CONTENTS = 200
 EMBEDDED_PAGE = 5000  # contents held in memory at a time
+RESTORED_PAGE = 500  # contents whose expired audio is on the disk again at a time
 SCORED_PAGE = 1000  # contents in a file of scores
 
 
 def embed(job: Job, encoder: Model, only: Iterable[int] | None = None) -> None:
-    home = job.home
-    with home.reading() as db:
+    """Contents whose audio has expired are left out."""
+    with job.home.reading() as db:
         if only is None:
-            ids = contents.ids_without_output(db, [encoder.id])
+            ids = contents.ids_without_output(db, [encoder.id], with_audio=True)
         else:
             ids = sorted(set(only) - outputs.contents_of(db, encoder.id, among=only))
     for page, advance in _pages(job, "Indexing", ids, EMBEDDED_PAGE):
-        batches = batched(page, lambda content: content.timeline.kept_s, BATCH_S, BATCH_CONTENTS)
-        for batch, embedded in job.cluster.map(partial(vectors.embed, home.files, encoder), batches):
-            with home.writing() as db:
-                vectors.commit(db, encoder, embedded)
-            advance(len(batch))
-    job.embedded.update(ids)
-    job.report.indexed = len(job.embedded)
+        _embed_page(job, encoder, [content for content in page if content.audio_file], advance)
+
+
+def backfill(job: Job, encoder: Model) -> int:
+    """Embeds all, reading expired audio again. Gives how many uploads would leave the index if it went live."""
+    embed(job, encoder)
+    with job.home.reading() as db:
+        expired = contents.ids_without_output(db, [encoder.id])
+    for page, advance in _pages(job, "Indexing expired audio", expired, RESTORED_PAGE):
+        restored = restore(job, page)
+        _embed_page(job, encoder, restored, advance)
+        expire_again(job, encoder.id, [content.id for content in restored])
+        advance(len(page) - len(restored))
+    with job.home.reading() as db:
+        live, lacking = models.in_role(db, "encoder"), contents.ids_without_output(db, [encoder.id])
+        return sum(map(len, uploads.by_content(db, outputs.contents_of(db, live.id, lacking)).values())) if live else 0
+
+
+def shortfall_text(count: int) -> str:
+    return f"Uploads that its encoder cannot index, as their audio has expired and their files are gone: {count:,}."
+
+
+def _embed_page(job: Job, encoder: Model, page: list[Content], advance: Advance) -> None:
+    batches = batched(page, lambda content: content.timeline.kept_s, BATCH_S, BATCH_CONTENTS)
+    for batch, embedded in job.cluster.map(partial(vectors.embed, job.home.files, encoder), batches):
+        with job.home.writing() as db:
+            vectors.commit(db, encoder, embedded)
+        job.embedded.update(content.id for content in batch)
+        job.report.indexed = len(job.embedded)
+        advance(len(batch))
 
 
 def tag(job: Job, model: Model, ids: list[int]) -> None:
     for heard in scored_pages(job, model, ids):
+        with job.home.reading() as db:
+            before = scores.among(db, heard)
         store_scores(job, model, heard)
+        tag_rates.count(job, [each for content_id, each in heard.items() if content_id not in before])
+    tag_rates.compare(job)
 
 
 def scored_pages(job: Job, model: Model, ids: list[int]) -> Iterator[dict[int, Heard]]:

@@ -9,8 +9,10 @@ from typing import Any, TypeVar
 
 from earmark.errors import EarmarkError
 from earmark.jobs.embedded_ray import embedded_ray
+from earmark.jobs.nodes import Marker, Node, living_nodes
 from earmark.jobs.tasks import Tasks
 from earmark.settings import Settings
+from earmark.store.files import Files
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,6 +24,15 @@ class Cluster(ExitStack):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self._settings = settings
+        self._files: Files | None = None
+        self._marker: Marker | None = None
+
+    def work_in(self, files: Files) -> None:
+        """Before the next task, every node must show that it reaches these."""
+        self._files, self._marker = files, None
+
+    def nodes(self) -> list[Node]:
+        return living_nodes(self._checked())
 
     def map(
         self,
@@ -44,7 +55,14 @@ class Cluster(ExitStack):
         self, function: Callable[[list[T]], R], crashed: Callable[[T], R] | None = None, wants_gpu: bool = False
     ) -> Tasks[T, R]:
         """For a caller that decides when each batch starts."""
-        return Tasks(self._connected(), function, crashed, wants_gpu)
+        return Tasks(self._checked(), self._marker, function, crashed, wants_gpu)
+
+    def _checked(self) -> Any:
+        ray = self._connected()
+        if self._files and not self._marker:
+            self._marker = Marker.written_to(self._files)
+            self._marker.check_everywhere(ray)
+        return ray
 
     def _connected(self) -> Any:
         import ray  # slow, and a night with nothing new does without it

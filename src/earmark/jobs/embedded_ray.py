@@ -6,8 +6,10 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import gettempdir
 from unittest.mock import patch
+
+from earmark.ingest.scratch import scratch_folder
 
 OBJECT_STORE_BYTES = 256 * 2**20  # tasks pass file names, not audio
 LONGEST_TEMP_PATH = 16  # characters; Ray's sockets lie deep below it, and their paths are limited to 107
@@ -21,9 +23,9 @@ def embedded_ray(workers: int) -> Iterator[None]:
     real_home = str(Path.home())
     # One folder is Ray's home and holds its logs, which would otherwise pile up night after night.
     parent = gettempdir() if len(gettempdir()) <= LONGEST_TEMP_PATH else "/tmp"
-    with _loopback_only(), TemporaryDirectory(prefix="earmark-", dir=parent, ignore_cleanup_errors=True) as folder:
-        _prevent_metadata_requests(Path(folder))
-        with patch.dict(os.environ, HOME=folder):
+    with _loopback_only(), scratch_folder(parent) as folder:
+        _prevent_metadata_requests(folder)
+        with patch.dict(os.environ, HOME=str(folder)):
             ray.init(
                 address="local",
                 num_cpus=workers,
@@ -31,7 +33,7 @@ def embedded_ray(workers: int) -> Iterator[None]:
                 object_store_memory=OBJECT_STORE_BYTES,
                 logging_level=logging.ERROR,
                 log_to_driver=False,
-                _temp_dir=folder,
+                _temp_dir=str(folder),
                 runtime_env={"env_vars": {"HOME": real_home}},  # workers need the model cache and credentials
             )
         try:

@@ -1,11 +1,12 @@
 """The index stage: embeds what is new, tries a new encoder or recogniser if one is due, and tags."""
 
-from earmark.jobs.backfill import embed, tag
+from earmark.jobs.backfill import backfill, embed, shortfall_text, tag
 from earmark.jobs.job import Job
 from earmark.jobs.material import Material
+from earmark.jobs.retention import expire
 from earmark.serving import vectors
 from earmark.serving.encoder import ONNX_PART
-from earmark.store import contents, models
+from earmark.store import contents, models, outputs
 
 
 def index(job: Job, material: Material, rebuild: bool = False) -> None:
@@ -27,11 +28,13 @@ def index(job: Job, material: Material, rebuild: bool = False) -> None:
 
             try_model(job, chosen, material)
         elif waiting:
-            embed(job, waiting)
+            if shortfall := backfill(job, waiting):
+                job.note(f"{waiting.id} is live, and search now misses some uploads. {shortfall_text(shortfall)}")
             with job.home.writing() as db:
                 models.assign(db, "encoder", waiting.id)
                 models.assign(db, "next_encoder", None)
         catch_up(job)
+        expire(job)
 
 
 def catch_up(job: Job) -> None:
@@ -44,6 +47,7 @@ def catch_up(job: Job) -> None:
     if encoder and recogniser:
         with job.home.reading() as db:
             untagged = contents.ids_without_output(db, models.children(db, encoder.id))
+            untagged = sorted(outputs.contents_of(db, encoder.id, among=untagged))
         tag(job, recogniser, untagged)
 
 

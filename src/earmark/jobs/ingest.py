@@ -2,133 +2,120 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from earmark.ingest.capture import Results, capture, crashed, file_stamp, identify
+from earmark.errors import EarmarkError
+from earmark.ingest.capture import capture, crashed, file_stamp, identify
 from earmark.ingest.items import Item, printable
 from earmark.ingest.sources import LabelledSource
 from earmark.jobs.cluster import batched
 from earmark.jobs.downloads import capture_urls
+from earmark.jobs.due import as_upload, is_due
+from earmark.jobs.intake import Results, TakenDown, commit, described, update_descriptions
 from earmark.jobs.job import Job
 from earmark.jobs.lists import store_labels
-from earmark.records import FailedUpload, Failure
-from earmark.store import contents, uploads
+from earmark.records import Failure
+from earmark.store import contents, holds, takedowns, uploads
 from earmark.store.contents import Content
 from earmark.store.uploads import Upload
 
 BATCH_BYTES = 16 * 2**20
 BATCH_ITEMS = 64
-ATTEMPTS = 3  # runs in which a passing failure is tried
-PASSING = {"network", "unreadable", "changing", "crashed"}
-OUT_OF_REACH = PASSING | {"missing", "not_allowed"}  # these say nothing of the sound, so stored content stays
-FAILURES_SHOWN = 10
+
+T = TypeVar("T")
 
 
-def ingest(job: Job, items: list[Item], labelled: list[LabelledSource]) -> None:
+def ingest(job: Job, items: list[Item], labelled: list[LabelledSource], retry_failed: bool = False) -> None:
     """`items` has one item an id, and includes those of `labelled`."""
     with job.timed("ingest"):
-        with job.home.reading() as db:
-            known = uploads.by_ids(db, (item.id for item in items))
-        stamps = {item.id: _stamp(job, item) for item in items}
-        due = {item.id: item for item in items if _is_due(item, stamps[item.id], known.get(item.id))}
-        _update_descriptions(job, [(item, known[item.id]) for item in items if item.id not in due])
-        if due:
+        named = {item.id: as_upload(item) for item in items}
+        if due := _due(job, items, named, retry_failed):
             advance = job.progress("Ingesting", len(due))
-            for results in _read(job, list(due.values()), stamps):
-                _commit(job, results, stamps, known)
+            for results in _read(job, due, named):
+                commit(job, results, named)
                 advance(len(results))
-        job.report.unchanged = len(items) - sum(job.report.ingested.values())
-        if still := sum(bool(known[item.id].error) for item in items if item.id not in due):
-            job.note(f"Inputs that failed earlier and have not changed: {still:,}. `earmark status` shows why.")
+        if count := job.report.taken_down:
+            job.note(f"Inputs left out, as they were deleted: {count:,}. `earmark takedowns` lists them.")
         for source in labelled:
             store_labels(job, source)
 
 
-def _stamp(job: Job, item: Item) -> str | None:
-    """A refused URL is worth another try when the allowed hosts have changed."""
-    return " ".join(job.home.settings.allowed_hosts) if item.is_url else file_stamp(Path(item.source))
+def _due(job: Job, items: list[Item], named: dict[str, Upload], retry_failed: bool) -> list[Item]:
+    with job.home.reading() as db:
+        known = uploads.by_ids(db, named)
+        due = {key for key, now in named.items() if is_due(now, known.get(key), job.home.settings, retry_failed)}
+        deleted = takedowns.covering(db, [named[key] for key in due if key not in known])
+        held = holds.among(db, due)
+    settled = [(item, known[item.id]) for item in items if item.id not in due]
+    update_descriptions(job, [item for item, stored in settled if described(item, stored) != stored])
+    job.report.unchanged += len(settled) + len(held)
+    job.report.taken_down += len(deleted)
+    if held:
+        job.note(f"Uploads that are kept as they were, as they are on hold: {len(held):,}.")
+    if still := sum(bool(stored.error) for _, stored in settled):
+        job.note(f"Inputs that failed earlier and have not changed: {still:,}. `earmark status` shows why.")
+    due -= deleted | held
+    return [item for item in items if item.id in due]
 
 
-def _is_due(item: Item, stamp: str | None, stored: Upload | None) -> bool:
-    if stored is None or (stored.source, stored.crop.key) != (printable(item.source), item.crop.key):
-        return True
-    if stored.error:
-        return stamp != stored.stamp or (stored.error.kind in PASSING and stored.attempts < ATTEMPTS)
-    return not item.is_url and stamp != stored.stamp
-
-
-def _read(job: Job, items: list[Item], stamps: dict[str, str | None]) -> Iterator[Results]:
+def _read(job: Job, items: list[Item], named: dict[str, Upload]) -> Iterator[Results]:
     """Results in batches. Files are hashed first, so that known content and copies are not decoded."""
 
     def size(item: Item) -> float:
-        return int((stamps[item.id] or "0").split()[0])
+        return int((named[item.id].stamp or "0").split()[0])
 
-    elsewhere = [item for item in items if item.audio]
     files = [item for item in items if not (item.is_url or item.audio)]
-    missing = [item for item in files if stamps[item.id] is None]
-    keys = identify(job.home.settings, missing)
-    yield [(item, key) for item, key in zip(missing, keys, strict=True) if isinstance(key, Failure)]
+    missing = [item for item in files if not named[item.id].stamp]
+    keys_of = partial(identify, job.home.settings)
+    yield [(item, key) for item, key in zip(missing, keys_of(missing), strict=True) if isinstance(key, Failure)]
 
     copies: dict[str, list[Item]] = defaultdict(list)
-    present = batched((item for item in files if stamps[item.id]), size, 16 * BATCH_BYTES, 8 * BATCH_ITEMS)
-    for batch, keys in job.cluster.map(partial(identify, job.home.settings), present, crashed):
-        with job.home.reading() as db:
-            ids = contents.ids_by_key(db, (key for key in keys if isinstance(key, str)))
-            stored = contents.by_ids(db, ids.values())
+    present = batched((item for item in files if named[item.id].stamp), size, 16 * BATCH_BYTES, 8 * BATCH_ITEMS)
+    for batch, keys in job.cluster.map(keys_of, present, crashed):
+        yield _known(job, [(item, _seen(item, key, named)) for item, key in zip(batch, keys, strict=True)], copies)
+
+    key_of = {group[0].id: key for key, group in copies.items()}
+    firsts = [group[0] for group in copies.values()] + [item for item in items if item.audio]
+    work = partial(capture, job.home.files, job.home.settings)
+    for batch, captured in job.cluster.map(work, batched(firsts, size, BATCH_BYTES, BATCH_ITEMS), crashed):
         results: Results = []
-        for item, key in zip(batch, keys, strict=True):
-            if isinstance(key, Failure) or key in ids:
-                results.append((item, key if isinstance(key, Failure) else stored[ids[key]]))
-            else:
-                copies[key].append(item)
+        for item, result in zip(batch, captured, strict=True):
+            results.append((item, _seen(item, result, named)))
+            if key := key_of.get(item.id):
+                results += [(copy, _for_copy(copy, key, result)) for copy in copies[key][1:]]
         yield results
-
-    alike = {group[0].id: group for group in copies.values()} | {item.id: [item] for item in elsewhere}
-    batches = batched((group[0] for group in alike.values()), size, BATCH_BYTES, BATCH_ITEMS)
-    for batch, captured in job.cluster.map(partial(capture, job.home.files, job.home.settings), batches, crashed):
-        yield [(copy, result) for item, result in zip(batch, captured, strict=True) for copy in alike[item.id]]
-    yield from capture_urls(job, [item for item in items if item.is_url])
+    yield from map(list, capture_urls(job, [item for item in items if item.is_url]))
 
 
-def _commit(job: Job, results: Results, stamps: dict[str, str | None], known: dict[str, Upload]) -> None:
-    report = job.report
-    with job.home.writing() as db:
-        fresh = {result.key: result for _, result in results if isinstance(result, Content)}
-        ids = {key: contents.add(db, content) for key, content in fresh.items()}
-        batch = []
-        for item, result in results:
-            before = known.get(item.id)
-            upload = _described(item, before, Upload(item.id, printable(item.source), item.crop, stamps[item.id]))
-            if isinstance(result, Content):
-                batch.append(replace(upload, content_id=ids[result.key]))
-                if not before or before.content_id != ids[result.key]:
-                    report.ingested[result.status] = report.ingested.get(result.status, 0) + 1
-            elif before and before.content_id and result.kind in OUT_OF_REACH:
-                job.note("Some stored uploads' sources could not be reached. Their records are kept as they were.")
-            else:
-                attempts = before.attempts + 1 if before and before.stamp == upload.stamp else 1
-                batch.append(replace(upload, error=result, attempts=attempts))
-                report.ingested["failed"] = report.ingested.get("failed", 0) + 1
-                if len(report.first_failures) < FAILURES_SHOWN:
-                    report.first_failures.append(FailedUpload(upload.id, upload.source, result))
-        uploads.put(db, batch)
+def _known(job: Job, keys: list[tuple[Item, str | Failure]], copies: dict[str, list[Item]]) -> Results:
+    """The results that need no decoding. The other items join `copies`, by key."""
+    with job.home.reading() as db:
+        ids = contents.ids_by_key(db, (key for _, key in keys if isinstance(key, str)))
+        stored = contents.by_ids(db, ids.values())
+        deleted = takedowns.among(db, (key for _, key in keys if isinstance(key, str)))
+    results: Results = []
+    for item, key in keys:
+        if isinstance(key, Failure):
+            results.append((item, key))
+        elif key in ids or key in deleted:
+            results.append((item, stored[ids[key]] if key in ids else TakenDown(key)))
+        else:
+            copies[key].append(item)
+    return results
 
 
-def _described(item: Item, before: Upload | None, upload: Upload) -> Upload:
-    """The upload with the item's columns. Those that the item leaves out stay as they were."""
-    before = before or upload
-    return replace(
-        upload,
-        topic=item.topic or before.topic,
-        fold=item.fold or before.fold,
-        group=item.group or before.group,
-        metadata=before.metadata | item.metadata,
-    )
+def _for_copy(copy: Item, key: str, result: Content | Failure) -> Content | Failure:
+    """What became of the first file says nothing of its copies if that file changed or went away."""
+    if result.kind in ("changing", "missing") if isinstance(result, Failure) else result.key != key:
+        return Failure("changing", f"A copy of {printable(copy.source)} changed while it was read in its place.")
+    return result
 
 
-def _update_descriptions(job: Job, pairs: list[tuple[Item, Upload]]) -> None:
-    if changed := [upload for item, stored in pairs if (upload := _described(item, stored, stored)) != stored]:
-        with job.home.writing() as db:
-            uploads.put(db, changed)
+def _seen(item: Item, result: T | Failure, named: dict[str, Upload]) -> T | Failure:
+    if isinstance(result, Failure) and result.kind == "missing":
+        if file_stamp(Path(item.source)) == named[item.id].stamp:
+            raise EarmarkError(f"A Ray worker cannot see {item.source}. Mount it at that path on every node.")
+        return Failure("unreadable", result.message)  # and tried again, even if it comes back unchanged
+    return result

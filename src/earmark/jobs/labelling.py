@@ -27,7 +27,7 @@ def apply(home: Home, progress: Progress, edit: Edit) -> Report:
         notes = edit(db)
         is_indexed = models.in_role(db, "encoder") is not None
     try:
-        with job_in(home, progress) as job:
+        with job_in(home, "labels", progress) as job:
             if is_indexed:
                 index(job, gather(job))
         report = job.report

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from earmark.jobs.job import Job
+from earmark.jobs.retention import restore
 from earmark.serving.examples import learnable_classes
 from earmark.ssl import excerpts
 from earmark.ssl.excerpts import Excerpt
@@ -30,6 +31,7 @@ class Material:
 
 
 def gather(job: Job) -> Material:
+    _restore_labelled(job)
     with job.home.reading() as db:
         stated = labels.load(db)
         labelled = sorted(contents.by_ids(db, stated.statements).values(), key=lambda content: content.key)
@@ -37,6 +39,15 @@ def gather(job: Job) -> Material:
     for note in notes:
         job.note(note)
     return Material(stated, labelled, classes)
+
+
+def _restore_labelled(job: Job) -> None:
+    with job.home.reading() as db:
+        expired = list(contents.by_ids(db, contents.expired_with_labels(db)).values())
+    if expired and (lacking := len(expired) - len(restore(job, expired))):
+        job.note(
+            f"The labels of {lacking:,} recordings are not used: their audio has expired, and their files are gone."
+        )
 
 
 def pool_sample(job: Job, db: Connection, unheard_by: str | None = None) -> list[Excerpt]:

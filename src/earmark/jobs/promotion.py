@@ -1,6 +1,6 @@
 """Fits a recogniser on an encoder, and makes the pair live if it passes the gate."""
 
-from earmark.jobs.backfill import embed
+from earmark.jobs.backfill import backfill, embed, shortfall_text
 from earmark.jobs.job import Job
 from earmark.jobs.material import Material
 from earmark.serving import evidence
@@ -31,8 +31,9 @@ def try_model(job: Job, encoder: Model, material: Material) -> None:
     decision = _decide(job, fitted, live, material)
     advance(1)
 
-    if decision.action == "promoted":
-        embed(job, encoder)
+    is_new = live_encoder is None or live_encoder.id != encoder.id
+    if decision.action == "promoted" and is_new and (shortfall := backfill(job, encoder)):
+        decision = Decision("refused", shortfall_text(shortfall), decision.comparison)
     with home.writing() as db:
         models.add(db, fitted.model, fitted.trained_on)
         models.assign(db, "last_fitted", fitted.model.id)

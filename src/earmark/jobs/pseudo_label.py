@@ -10,7 +10,10 @@ from earmark.jobs.cluster import batched
 from earmark.jobs.frames import BATCH_EXCERPTS, BATCH_S, cached_frames
 from earmark.jobs.job import Job
 from earmark.jobs.material import Material
+from earmark.jobs.training import trained
+from earmark.progress import Advance
 from earmark.serving.encoder import ONNX_PART
+from earmark.settings import Settings
 from earmark.ssl import excerpts
 from earmark.ssl.excerpts import Excerpt
 from earmark.ssl.foreign import foreign_sounds
@@ -18,10 +21,11 @@ from earmark.ssl.frames import FrameCache
 from earmark.ssl.holdout import held_out_groups
 from earmark.ssl.lessons import foreign_lessons, real_lesson
 from earmark.ssl.pseudo_labelling import pseudo_label as label_recordings
-from earmark.ssl.student import export
+from earmark.ssl.student import Student, export
 from earmark.ssl.student_training import train_student
 from earmark.ssl.teacher import Teacher
 from earmark.store import contents, labels, models, outputs, pseudo_labels, uploads
+from earmark.store.files import Files
 from earmark.store.models import Model
 
 
@@ -46,19 +50,26 @@ def retrain_student(job: Job, material: Material, teacher: Model) -> None:
     with job.timed("student"):
         chosen, targets, heard = _examples(job, material, teacher)
         backbones = tuple(teacher.facts["shape"]["backbones"])
-        frames, network = cached_frames(job, backbones, chosen), Teacher.load(home.files, teacher)
-        advance = job.progress("Training the student", settings.student.steps)
-        audio = excerpts.read_audio(home.files, chosen)
-        real = list(map(partial(real_lesson, network), audio, map(frames.read, chosen), targets))
-        foreign = foreign_lessons(network, foreign_sounds(backbones, settings.voices, 2 * settings.student.steps), real)
-        student = train_student(real, foreign, settings, advance)
-
-        facts = {"trunk": settings.trunk, "pool": heard}
-        encoder = models.write(home.files, "encoder", {ONNX_PART: export(student)}, facts, teacher.id)
+        fit = partial(_fit_student, cached_frames(job, backbones, chosen), teacher, chosen, targets, settings)
+        save = partial(_save_student, home.files, {"trunk": settings.trunk, "pool": heard}, teacher.id)
+        encoder = trained(job, "Training the student", settings.student.steps, fit, save)
         with home.writing() as db:
             models.add(db, encoder, (excerpt.content.id for excerpt in chosen))
             models.assign(db, "next_encoder", encoder.id)
     job.report.encoder = encoder.id
+
+
+def _fit_student(
+    frames: FrameCache, model: Model, chosen: list[Excerpt], targets: NDArray, settings: Settings, advance: Advance
+) -> Student:
+    teacher, audio = Teacher.load(frames.files, model), excerpts.read_audio(frames.files, chosen)
+    real = list(map(partial(real_lesson, teacher), audio, map(frames.read, chosen), targets))
+    sounds = foreign_sounds(frames.backbones, settings.voices, 2 * settings.student.steps)
+    return train_student(real, foreign_lessons(teacher, sounds, real), settings, advance)
+
+
+def _save_student(files: Files, facts: dict[str, object], teacher_id: str, student: Student) -> Model:
+    return models.write(files, "encoder", {ONNX_PART: export(student)}, facts, teacher_id)
 
 
 def _examples(job: Job, material: Material, teacher: Model) -> tuple[list[Excerpt], NDArray[np.float32], int]:
@@ -79,7 +90,8 @@ def _examples(job: Job, material: Material, teacher: Model) -> tuple[list[Excerp
     rows = list(targets)
     budget_s = training.pool_hours * 3600
     for guess in sorted(guesses, key=lambda guess: (pool[guess.content_id].key, guess.first_sample)):
-        if budget_s > 0 and groups[guess.content_id] not in held and guess.content_id not in material.present:
+        is_usable = pool[guess.content_id].audio_file and guess.content_id not in material.present
+        if budget_s > 0 and is_usable and groups[guess.content_id] not in held:
             chosen.append(Excerpt(pool[guess.content_id], guess.first_sample, guess.sample_count))
             rows.append(np.array([guess.scores[name] for name in classes], np.float32))
             budget_s -= chosen[-1].cost_s

@@ -11,9 +11,9 @@ from earmark.store import models, outputs
 from earmark.store.models import Model
 
 
-def run(job: Job, items: list[Item], labelled: list[LabelledSource]) -> None:
+def run(job: Job, items: list[Item], labelled: list[LabelledSource], retry_failed: bool = False) -> None:
     """Every stage. The teacher is slow, so it hears the pool only for a student that is yet to be trained."""
-    ingest(job, items, labelled)
+    ingest(job, items, labelled, retry_failed)
     material = gather(job)
     with job.home.reading() as db:
         is_pinned = models.in_role(db, "pinned") is not None

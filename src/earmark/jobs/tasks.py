@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
 
 from earmark.errors import EarmarkError
+from earmark.jobs.nodes import Marker
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -17,11 +18,16 @@ class Tasks(Generic[T, R]):
     """
 
     def __init__(
-        self, ray: Any, function: Callable[[list[T]], R], crashed: Callable[[T], R] | None, wants_gpu: bool
+        self,
+        ray: Any,
+        marker: Marker | None,
+        function: Callable[[list[T]], R],
+        crashed: Callable[[T], R] | None,
+        wants_gpu: bool,
     ) -> None:
         resources = ray.cluster_resources()
         self._ray = ray
-        self._function = function
+        self._work = marker, function
         self._crashed = crashed
         self._room = max(2 * resources.get("CPU", 1), 4)
         self._task = ray.remote(num_cpus=1, num_gpus=int(wants_gpu and "GPU" in resources))(_call)
@@ -42,7 +48,7 @@ class Tasks(Generic[T, R]):
         return len(self) < self._room
 
     def submit(self, batch: list[T], is_suspect: bool = False) -> None:
-        self._running[self._task.options(max_retries=int(is_suspect)).remote(self._function, batch)] = batch, is_suspect
+        self._running[self._task.options(max_retries=int(is_suspect)).remote(*self._work, batch)] = batch, is_suspect
 
     def next_done(self, timeout_s: float | None = None) -> tuple[list[T], R] | None:
         """A batch with its result; None if the time ran out, or a batch has to be tried again."""
@@ -54,7 +60,9 @@ class Tasks(Generic[T, R]):
             except exceptions.RayTaskError as error:
                 raise (error.cause if isinstance(error.cause, EarmarkError | OSError) else error) from None
             except exceptions.RayError as error:
-                if not is_suspect:
+                if isinstance(error, exceptions.NodeDiedError | exceptions.ObjectLostError):
+                    self.submit(batch, is_suspect)  # a lost machine says nothing of the batch
+                elif not is_suspect:
                     for item in batch:
                         self.submit([item], is_suspect=True)
                 elif self._crashed:
@@ -64,5 +72,7 @@ class Tasks(Generic[T, R]):
         return None
 
 
-def _call(function: Callable[[list[T]], R], batch: list[T]) -> R:
+def _call(marker: Marker | None, function: Callable[[list[T]], R], batch: list[T]) -> R:
+    if marker:  # this node may have joined since the start
+        marker.check()
     return function(batch)

@@ -1,14 +1,19 @@
 """The train stage: a teacher, from the labels and a sample of the pool."""
 
 import json
+from functools import partial
+from typing import Any
 
 from earmark.jobs.frames import cached_frames
 from earmark.jobs.job import Job
 from earmark.jobs.material import Material, pool_sample, recipe
+from earmark.jobs.training import trained
 from earmark.ssl import excerpts
 from earmark.ssl.hub import fetch_all
+from earmark.ssl.teacher import Teacher
 from earmark.ssl.teacher_training import train_teacher, with_speeds
 from earmark.store import models, uploads
+from earmark.store.files import Files
 from earmark.store.models import TAUGHT_PART, Model
 
 
@@ -25,16 +30,18 @@ def train(job: Job, material: Material) -> Model:
             groups = uploads.groups(db, material.present)
         frames = cached_frames(job, settings.backbone, labelled + pool)
 
-        advance = job.progress("Training the teacher", settings.teacher.steps * len(settings.teacher.networks))
-        network = train_teacher(frames.read, labelled, targets, groups, pool, material.classes, settings, advance)
-        parts, facts = network.saved()
-
-        parts[TAUGHT_PART] = json.dumps(material.present).encode()
         pool_size = len({excerpt.content.id for excerpt in pool})
-        facts |= {"recipe": recipe(job), "labels_digest": material.labels.digest, "pool": pool_size}
-        teacher = models.write(home.files, "teacher", parts, facts, parent_id=None)
+        facts = {"recipe": recipe(job), "labels_digest": material.labels.digest, "pool": pool_size}
+        fit = partial(train_teacher, frames.read, labelled, targets, groups, pool, material.classes, settings)
+        steps = settings.teacher.steps * len(settings.teacher.networks)
+        teacher = trained(job, "Training the teacher", steps, fit, partial(_save, home.files, material.present, facts))
         with home.writing() as db:
             models.add(db, teacher, (excerpt.content.id for excerpt in labelled + pool))
             models.assign(db, "teacher", teacher.id)
     job.report.teacher = teacher.id
     return teacher
+
+
+def _save(files: Files, taught: dict[int, list[str]], facts: dict[str, Any], teacher: Teacher) -> Model:
+    parts, shape = teacher.saved()
+    return models.write(files, "teacher", parts | {TAUGHT_PART: json.dumps(taught).encode()}, shape | facts, None)

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from earmark.errors import EarmarkError
-from earmark.jobs.backfill import embed, scored_pages, store_scores
+from earmark.jobs.backfill import backfill, scored_pages, shortfall_text, store_scores
 from earmark.jobs.index import catch_up, index
 from earmark.jobs.job import Job
 from earmark.jobs.material import gather
@@ -33,7 +33,8 @@ def _make_live(job: Job, model_id: str, decision: Decision) -> None:
             if (model := models.by_id(db, model_id)).kind != "recogniser":
                 raise EarmarkError(f"{model_id} cannot be live on its own. Name a recogniser from `earmark models`.")
             encoder = models.by_id(db, model.parent_id)
-        embed(job, encoder)
+        if shortfall := backfill(job, encoder):
+            job.note(f"With {model.id} live, search misses some uploads. {shortfall_text(shortfall)}")
         with job.home.writing() as db:
             versions.decide(db, model, decision)
         job.report.recogniser = model.id

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from earmark.errors import EarmarkError
+from earmark.errors import UnknownUploadError
 from earmark.ingest.items import absolute, is_url, printable
 from earmark.records import Record
 from earmark.serving.index import UPLOAD, Index, vector_ids
@@ -15,12 +15,16 @@ from earmark.store.files import Files
 from earmark.store.uploads import Upload
 
 
+def as_source(name: str) -> str:
+    return printable(name if is_url(name) else absolute(name))
+
+
 def find(db: Connection, name: str) -> list[Upload]:
     """The upload with that id or, failing that, those with that source."""
     found = list(uploads.by_ids(db, [printable(name)]).values())
-    if found := found or uploads.by_source(db, printable(name if is_url(name) else absolute(name))):
+    if found := found or uploads.by_source(db, as_source(name)):
         return found
-    raise EarmarkError(f'No upload has the id or source "{printable(name)}". `earmark export` lists them all.')
+    raise UnknownUploadError(f'No upload has the id or source "{printable(name)}". `earmark export` lists them all.')
 
 
 class Archive:

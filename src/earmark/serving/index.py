@@ -5,11 +5,10 @@ from contextlib import suppress
 
 import faiss
 import numpy as np
-import pyarrow.fs
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from earmark.errors import EarmarkError
+from earmark.errors import MissingFileError
 from earmark.ingest.samples import Floats
 from earmark.store import segments
 from earmark.store.files import Files
@@ -76,6 +75,9 @@ class Index:
                     return self._load(segment).reconstruct_batch(ids)
         raise KeyError(first)
 
+    def ids(self) -> Ids:
+        return np.concatenate([faiss.vector_to_array(self._load(segment).id_map) for segment in self._segments])
+
     def entries(self, batch: int = 65_536) -> Iterable[tuple[Ids, Floats]]:
         for segment in self._segments:
             index = self._load(segment)
@@ -86,12 +88,12 @@ class Index:
     def _load(self, segment: Segment) -> faiss.Index:
         if segment not in self._loaded:
             try:
-                if isinstance(self._files.filesystem, pyarrow.fs.LocalFileSystem):
+                if self._files.is_local:
                     index = faiss.read_index(self._files.path(segment.file), faiss.IO_FLAG_MMAP_IFC)
                 else:
                     index = faiss.deserialize_index(np.frombuffer(self._files.read(segment.file), np.uint8))
             except RuntimeError as error:
                 message = f"The index file {segment.file} is missing or damaged. Run `earmark index --rebuild`."
-                raise EarmarkError(message) from error
+                raise MissingFileError(message) from error
             self._loaded[segment] = index
         return self._loaded[segment]

@@ -1,5 +1,7 @@
 """Searches a home for some audio, or for one of its uploads."""
 
+from sqlalchemy import Connection
+
 from earmark.errors import EarmarkError, UsageError
 from earmark.ingest.items import Item
 from earmark.records import Hit
@@ -17,7 +19,8 @@ MAX_RESULTS = 10_000
 
 def search_by_item(home: Home, item: Item, k: int) -> list[Hit]:
     _check(k)
-    with home.reading() as db:
+
+    def search(db: Connection) -> list[Hit]:
         encoder = live_encoder(db)
         listened = listen(home.files, encoder, home.settings, item)
         if error := listened.record.error:
@@ -26,11 +29,14 @@ def search_by_item(home: Home, item: Item, k: int) -> list[Hit]:
             raise EarmarkError(f"{listened.record.source} has no sound to search for ({listened.record.status}).")
         return similar_uploads(db, home.files, encoder.id, listened.windows, k)
 
+    return home.query(search)
+
 
 def search_by_id(home: Home, upload_id: str, k: int) -> list[Hit]:
     """The upload itself is left out."""
     _check(k)
-    with home.reading() as db:
+
+    def search(db: Connection) -> list[Hit]:
         encoder = live_encoder(db)
         upload, *others = find(db, upload_id)
         if others:
@@ -44,6 +50,8 @@ def search_by_id(home: Home, upload_id: str, k: int) -> list[Hit]:
             raise EarmarkError(f'The upload "{upload.id}" is not indexed yet. Run `earmark index`.')
         windows = windows_of(Index.open(db, home.files, encoder.id, SOUND), content)
         return similar_uploads(db, home.files, encoder.id, windows, k, leave_out=upload.id)
+
+    return home.query(search)
 
 
 def _check(k: int) -> None:

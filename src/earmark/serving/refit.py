@@ -13,7 +13,7 @@ from earmark.serving.examples import Example
 from earmark.serving.index import SOUND, Index
 from earmark.serving.recogniser import saved
 from earmark.serving.svm_fitting import fit_svm
-from earmark.store import contents, models, pseudo_labels, uploads
+from earmark.store import contents, models, outputs, pseudo_labels, uploads
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.labels import LabelSet, new_names
@@ -48,7 +48,7 @@ def fit_recogniser(
     lessons = [examples.from_labels(index, content, labels, classes, groups[content.id]) for content in labelled]
     lessons = [replace(lesson, is_unseen=lesson.group not in seen) for lesson in lessons]
     if encoder.parent_id:
-        lessons += _guessed(db, files, index, models.by_id(db, encoder.parent_id), labels, classes)
+        lessons += _guessed(db, files, index, encoder, labels, classes)
     trained_on = {lesson.content_id for lesson in lessons}
     lessons += examples.foreign(load_encoder(files, encoder), len(classes))
 
@@ -68,8 +68,9 @@ def fit_recogniser(
 
 
 def _guessed(
-    db: Connection, files: Files, index: Index, teacher: Model, labels: LabelSet, classes: list[str]
+    db: Connection, files: Files, index: Index, encoder: Model, labels: LabelSet, classes: list[str]
 ) -> list[Example]:
+    teacher = models.by_id(db, encoder.parent_id)
     before = {key: names for key, names in models.taught(db, files, teacher).items() if key in labels.statements}
     sizes = Counter(name for names in before.values() for name in names)
     corrected = Counter(name for key, names in before.items() for name in names ^ set(labels.present(key)))
@@ -78,7 +79,8 @@ def _guessed(
     trusted = {old: new for old, new in trusted.items() if corrected[new] < CORRECTED_SHARE * sizes[new]}
 
     guesses = pseudo_labels.load(db, files, teacher.id)
-    pool = contents.by_ids(db, {guess.content_id for guess in guesses} - set(labels.statements) - labels.pinned)
+    unlabelled = {guess.content_id for guess in guesses} - set(labels.statements) - labels.pinned
+    pool = contents.by_ids(db, outputs.contents_of(db, encoder.id, among=unlabelled))
     groups = uploads.groups(db, pool)
     guesses = [guess for guess in guesses if guess.content_id in pool]
     guesses.sort(key=lambda guess: (pool[guess.content_id].key, guess.first_sample))

@@ -32,14 +32,15 @@ class Tagger:
     """The encoder, recogniser and topics that were live when it was made."""
 
     def __init__(self, home: Home, with_neighbours: bool = False) -> None:
-        self._home = home
-        with home.reading() as db:
+        def live(db: Connection) -> tuple[Model, Model, TopicLookup]:
             if (model := models.in_role(db, "recogniser")) is None:
                 raise EarmarkError(_why_no_recogniser(db))
-            self._model = model
-            self._encoder = live_encoder(db)
-            self._topics = TopicLookup(db, home.files, self._encoder.id, with_neighbours)
-        self._recogniser = Recogniser.load(home.files, model)
+            encoder = live_encoder(db)
+            return model, encoder, TopicLookup(db, home.files, encoder.id, with_neighbours)
+
+        self._home = home
+        self._model, self._encoder, self._topics = home.query(live)
+        self._recogniser = Recogniser.load(home.files, self._model)
 
     def tag(self, items: list[Item]) -> Iterator[Record]:
         return map(self._record, listen_to_all(self._home.files, self._encoder, self._home.settings, items))

@@ -1,6 +1,5 @@
 """Takes stored audio to window vectors in Parquet, and those into the index."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -12,8 +11,8 @@ from earmark.ingest.flac import read_flac
 from earmark.ingest.samples import Floats
 from earmark.serving.encoder import load_encoder, pool_upload, pool_windows
 from earmark.serving.frontend import tile_spans
-from earmark.serving.index import SOUND, UPLOAD, Ids, Index, content_ids, vector_ids, write_segment
-from earmark.store import contents, outputs, segments
+from earmark.serving.index import SOUND, UPLOAD, Index, content_ids, vector_ids, write_segment
+from earmark.store import outputs, segments
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.home import Home
@@ -60,14 +59,14 @@ def windows_of(index: Index, content: Content) -> Floats:
 
 
 def merge(home: Home, encoder_id: str) -> None:
-    """Joins small segments, leaving out vectors whose content is gone."""
+    """Joins small segments."""
     for space in SPACES:
         with home.reading() as db:
             groups = _mergeable(segments.of_space(db, encoder_id, space))
         for group in groups:
-            live = list(_live_entries(home, Index(home.files, group)))
-            merged = [write_segment(home.files, encoder_id, space, live)] if live else []
-            _swap(home, group, merged)
+            merged = write_segment(home.files, encoder_id, space, Index(home.files, group).entries())
+            with home.writing() as db:
+                segments.swap(db, group, [merged])
 
 
 def rebuild(home: Home, encoder_id: str) -> None:
@@ -75,7 +74,9 @@ def rebuild(home: Home, encoder_id: str) -> None:
     with home.reading() as db:
         old = [segment for space in SPACES for segment in segments.of_space(db, encoder_id, space)]
         tables = outputs.read(db, home.files, [encoder_id], outputs.contents_of(db, encoder_id))
-    _swap(home, old, [each for table in tables for each in _write_segments(home.files, encoder_id, _windows(table))])
+    new = [each for table in tables for each in _write_segments(home.files, encoder_id, _windows(table))]
+    with home.writing() as db:
+        segments.swap(db, old, new)
 
 
 def _windows(table: pa.Table) -> dict[int, Floats]:
@@ -102,18 +103,3 @@ def _mergeable(parts: list[Segment]) -> list[list[Segment]]:
     bins = np.cumsum([part.size for part in loose]) // MERGED_SIZE
     groups = ([part for _, part in group] for _, group in groupby(zip(bins, loose, strict=True), lambda x: x[0]))
     return [group for group in groups if len(group) > 1]
-
-
-def _live_entries(home: Home, index: Index) -> Iterator[tuple[Ids, Floats]]:
-    for ids, vectors in index.entries():
-        with home.reading() as db:
-            is_live = np.isin(content_ids(ids), list(contents.by_ids(db, set(content_ids(ids).tolist()))))
-        if is_live.any():
-            yield ids[is_live], vectors[is_live]
-
-
-def _swap(home: Home, old: list[Segment], new: list[Segment]) -> None:
-    with home.writing() as db:
-        segments.drop(db, old)
-        for segment in new:
-            segments.add(db, segment)

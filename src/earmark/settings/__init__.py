@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from earmark.errors import EarmarkError
 from earmark.settings.classes import ClassSettings
 from earmark.settings.download import DownloadSettings
+from earmark.settings.storage import RetentionSettings, StoreSettings
 from earmark.settings.table import ONE_OR_MORE, Table
 
 SETTINGS_FILE = "earmark.toml"
@@ -56,6 +57,7 @@ class TrainingSettings(Table):
     labelled_hours: float = Field(4.0, gt=0)
     retrain_growth: float = Field(0.5, gt=0)
     seed: int = Field(0, ge=0)
+    workers: int = Field(1, ge=1, le=16)
 
 
 class RecogniserSettings(Table):
@@ -75,6 +77,8 @@ class Settings(Table):
     student: StudentSettings = StudentSettings()
     recogniser: RecogniserSettings = RecogniserSettings()
     training: TrainingSettings = TrainingSettings()
+    retention: RetentionSettings = RetentionSettings()
+    store: StoreSettings = StoreSettings()
 
     @field_validator("backbone")
     @classmethod

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from earmark.progress import Advance
 from earmark.ssl.device import reusing_memory
+from earmark.ssl.parallel import agree, average_gradients
 
 WARM_UP = 0.15  # of the steps
 WEIGHT_DECAY = 0.01
@@ -52,6 +53,7 @@ def optimise(groups: list[dict[str, Any]], steps: int, loss: Callable[[], Tensor
     """AdamW, rising to each group's `lr` and falling to zero."""
     optimiser = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
+    agree(parameters)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (WARM_UP * steps), (1 + np.cos(np.pi * step / steps)) / 2)
     )
@@ -59,6 +61,7 @@ def optimise(groups: list[dict[str, Any]], steps: int, loss: Callable[[], Tensor
         for _ in range(steps):
             optimiser.zero_grad()
             loss().backward()
+            average_gradients(parameters)
             torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_LIMIT)
             optimiser.step()
             schedule.step()

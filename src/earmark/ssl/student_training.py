@@ -13,6 +13,7 @@ from earmark.ssl.batches import batch
 from earmark.ssl.device import best_device
 from earmark.ssl.fitting import half_balanced, masked_loss, optimise, seeded
 from earmark.ssl.lessons import TILES, Lesson
+from earmark.ssl.parallel import agree, own_draws, share_of
 from earmark.ssl.student import Student
 
 BATCH = 32
@@ -39,13 +40,15 @@ def train_student(real: list[Lesson], foreign: list[Lesson], settings: Settings,
         student = Student(settings.trunk).to(device)
         sample = rng.choice(len(real), PROJECTION_TILES, p=weights)
         student.fit_projection(np.stack([random_crop(real[i].audio, TILE, rng)[0] for i in sample]))
+        agree(student.state_dict().values())
+        rng = own_draws(rng)
         classifier = nn.Linear(student.dimensions, classes, device=device)
         imitator = nn.Linear(student.dimensions, real[0].embeddings.shape[1], device=device)
 
         def loss() -> Tensor:
-            drawn = [lessons[i] for i in rng.choice(len(lessons), BATCH, p=chances)]
+            drawn = [lessons[i] for i in rng.choice(len(lessons), share_of(BATCH), p=chances)]
             tiles, targets, embeddings = (torch.from_numpy(part).to(device) for part in batch(drawn, backgrounds, rng))
-            windows = functional.normalize(student(tiles).unflatten(0, (BATCH, TILES)).mean(1))
+            windows = functional.normalize(student(tiles).unflatten(0, (len(drawn), TILES)).mean(1))
             logits = LOGIT_GAIN * classifier(windows) - np.log(max(1, classes - 1))
             unlike = (embeddings.norm(dim=1) - (functional.normalize(imitator(windows)) * embeddings).sum(1)).mean()
             return masked_loss(logits, targets) + EMBEDDING_WEIGHT * unlike

@@ -17,6 +17,7 @@ from earmark.ssl.excerpts import Excerpt
 from earmark.ssl.fitting import class_weights, half_balanced, masked_loss, optimise, seeded
 from earmark.ssl.frames import Frames
 from earmark.ssl.networks.layers import pad_batch
+from earmark.ssl.parallel import agree, own_draws, share_of
 from earmark.ssl.projection import Projection
 from earmark.ssl.propagation import propagate
 from earmark.ssl.teacher import Teacher, TeacherShape, embeddings
@@ -59,7 +60,9 @@ def train_teacher(
         teacher = Teacher(shape)
         sample = (read(excerpts[i]) for i in rng.permutation(len(excerpts))[:PROJECTION_EXCERPTS])
         _fit_projections(teacher, [[_sketch(layers, rng) for layers in frames] for frames in sample])
-        clips = [teacher.to(best_device()).reduce(read(excerpt)) for excerpt in excerpts]
+        agree(teacher.to(best_device()).state_dict().values())
+        rng = own_draws(rng)
+        clips = [teacher.reduce(read(excerpt)) for excerpt in excerpts]
 
         weights = class_weights(targets)
         if pool:
@@ -98,7 +101,7 @@ def _fit_projections(teacher: Teacher, sketches: list[Frames]) -> None:
 def _loss(
     member: nn.Module, clips: list[Tensor], targets: NDArray, weights: NDArray, rng: np.random.Generator
 ) -> Tensor:
-    drawn = rng.choice(len(clips), BATCH, p=weights)
+    drawn = rng.choice(len(clips), share_of(BATCH), p=weights)
     frames, mask = pad_batch([_crop(clips[i], rng) for i in drawn])
     logits = member(nn.functional.dropout1d(frames, CHANNEL_DROPOUT), mask)
     return masked_loss(logits, torch.from_numpy(targets[drawn]).to(logits))

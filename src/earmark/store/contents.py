@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, Exists, Select, delete, exists, insert, select
+from sqlalchemy import Connection, Exists, Select, delete, exists, insert, select, update
 
 from earmark.records import Outcome
-from earmark.store import outputs
+from earmark.store import label_edits, outputs
 from earmark.store.database import in_batches
-from earmark.store.home import retire
-from earmark.store.schema import contents, labels, uploads
+from earmark.store.leftovers import retire
+from earmark.store.schema import contents, labels, unused_contents, uploads
 from earmark.store.schema import outputs as outputs_table
 from earmark.times import Timeline
+
+IS_EXPIRED = (contents.c.status == "ok") & contents.c.audio_file.is_(None)
+_HAS_UPLOAD = exists().where(uploads.c.content_id == contents.c.id).correlate(contents)
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,8 @@ class Content:
 
 
 def add(db: Connection, content: Content) -> int:
-    """The id of the content, which is stored unless it is known."""
+    """The id of the content, which is stored unless it is known. The audio of a second copy is then swept."""
     if known := ids_by_key(db, [content.key]):
-        if content.audio_file and not content.id:
-            retire(db, [content.audio_file])
         return known[content.key]
     values = {name: getattr(content, name) for name in ("key", "status", "duration_s", "partial", "audio_file")}
     statement = insert(contents).returning(contents.c.id)
@@ -51,15 +52,19 @@ def by_ids(db: Connection, ids: Iterable[int]) -> dict[int, Content]:
 
 def unlabelled_sample(db: Connection, most: int, unheard_by: str | None = None) -> list[Content]:
     """Audible contents that have no label. Keys are hashes, so the first by key are a fair and repeatable sample."""
-    query = _audible().where(~exists().where(labels.c.content_id == contents.c.id))
+    query = _audible().where(~IS_EXPIRED, ~exists().where(labels.c.content_id == contents.c.id))
     if unheard_by:
         query = query.where(~_has_output([unheard_by]))
     return [_content(row) for row in db.execute(query.order_by(contents.c.key).limit(most))]
 
 
-def ids_without_output(db: Connection, model_ids: list[str], since: datetime | None = None) -> list[int]:
+def ids_without_output(
+    db: Connection, model_ids: list[str], since: datetime | None = None, with_audio: bool = False
+) -> list[int]:
     """Audible contents of which none of those models has made anything; with `since`, those of uploads as recent."""
     query = _audible().with_only_columns(contents.c.id).where(~_has_output(model_ids))
+    if with_audio:
+        query = query.where(~IS_EXPIRED)
     if since:
         is_recent = uploads.c.created_at >= since.astimezone(UTC)
         query = query.where(exists().where(uploads.c.content_id == contents.c.id, is_recent))
@@ -70,14 +75,34 @@ def any_audible(db: Connection) -> bool:
     return db.execute(_audible().limit(1)).first() is not None
 
 
-def drop_unused(db: Connection, ids: Iterable[int]) -> None:
-    """Of those contents, removes the ones that no upload has any more, with their labels and audio."""
+def restore(db: Connection, content_id: int, audio_file: str) -> None:
+    db.execute(update(contents).where(contents.c.id == content_id).values(audio_file=audio_file))
+
+
+def expired_with_labels(db: Connection) -> list[int]:
+    return list(db.scalars(select(contents.c.id).join(labels).where(IS_EXPIRED).distinct()))
+
+
+def release(db: Connection, ids: Iterable[int], was_deleted: bool = False) -> None:
+    """Of those contents, the ones that no upload has any more lose their labels, and await their purge."""
     for some in in_batches(ids):
-        unused = select(contents.c.id).where(
-            contents.c.id.in_(some), ~exists().where(uploads.c.content_id == contents.c.id)
-        )
-        outputs.drop(db, outputs_table.c.content_id.in_(unused))
-        audio = db.scalars(delete(contents).where(contents.c.id.in_(unused)).returning(contents.c.audio_file)).all()
+        unused = set(db.scalars(select(contents.c.id).where(contents.c.id.in_(some), ~_HAS_UPLOAD)))
+        db.execute(delete(unused_contents).where(unused_contents.c.content_id.in_(unused)))
+        if unused:
+            label_edits.remove(db, unused)
+            db.execute(insert(unused_contents).values(was_deleted=was_deleted), [{"content_id": x} for x in unused])
+
+
+def unused(db: Connection) -> dict[int, bool]:
+    """The contents that await their purge, and whether each was deleted rather than replaced."""
+    return dict(db.execute(select(unused_contents).join(contents).where(~_HAS_UPLOAD)).all())
+
+
+def purge(db: Connection, ids: Iterable[int]) -> None:
+    """Removes their rows and retires their audio. The files that they share must have been replaced."""
+    for some in in_batches(ids):
+        outputs.drop(db, outputs_table.c.content_id.in_(some))
+        audio = db.scalars(delete(contents).where(contents.c.id.in_(some)).returning(contents.c.audio_file)).all()
         retire(db, filter(None, audio))
 
 
@@ -86,7 +111,7 @@ def _has_output(model_ids: list[str]) -> Exists:
 
 
 def _audible() -> Select:
-    return select(contents).where(contents.c.status == "ok")
+    return select(contents).where(contents.c.status == "ok", _HAS_UPLOAD)
 
 
 def _content(row: Any) -> Content:

@@ -1,39 +1,63 @@
-"""The folder that holds everything."""
+"""A home: its folder and settings, and the catalogue and files that they lead to."""
 
+import copy
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self, TypeVar
 
-from sqlalchemy import Connection, Engine, delete, insert, select
+from sqlalchemy import Connection, Engine
 
-from earmark.errors import EarmarkError, HomeBusyError
+from earmark.errors import EarmarkError, MissingFileError
 from earmark.settings import SETTINGS_FILE, Settings, load_settings
-from earmark.store.database import CATALOGUE, open_catalogue, writing
+from earmark.store import database, runs
+from earmark.store.database import CATALOGUE
 from earmark.store.files import Files
-from earmark.store.schema import retired_files
+from earmark.store.locks import folder_lock, server_lock
+
+T = TypeVar("T")
 
 
 class Home:
     """Nothing is created until a job starts. A `cache` that is given is shared, and its owner clears it."""
 
     def __init__(
-        self, path: str | os.PathLike[str] | None = None, settings: Settings | None = None, cache: Files | None = None
+        self,
+        path: str | os.PathLike[str] | None = None,
+        settings: Settings | None = None,
+        files: Files | None = None,
+        cache: Files | None = None,
     ) -> None:
         self.path = Path(path or os.environ.get("EARMARK_HOME") or "earmark-home").expanduser().absolute()
         self.settings = settings or load_settings(self.path / SETTINGS_FILE)
-        self.files = Files.in_folder(self.path)
-        self.cache = cache or Files.in_folder(self.path / "cache")
+        store = self.settings.store
+        for setting, url, own in (("catalogue", store.catalogue, CATALOGUE), ("files", store.files, "audio")):
+            if url and (self.path / own).exists():
+                raise EarmarkError(
+                    f"{self.path} has its own {own}, which store.{setting} would hide. "
+                    "Take that setting out, or start a new home with it."
+                )
+        self.files = files or (Files.at(store.files) if store.files else Files.in_folder(self.path))
+        self.cache = cache or self.files.temporary("cache")
         self.owns_cache = cache is None
+        self._run: str | None = None
+        if store.catalogue:
+            self._server = database.postgresql_engine(store.catalogue)
+        else:
+            self._server = database.sqlite_engine(self.path / CATALOGUE)
 
     @property
     def exists(self) -> bool:
+        if self.settings.store.catalogue:
+            return "_engine" in vars(self) or database.revision_of(self._server) is not None
         return (self.path / CATALOGUE).exists()
 
     @cached_property
     def _engine(self) -> Engine:
-        return open_catalogue(self.path / CATALOGUE)
+        return database.up_to_date(self._server)
 
     def require(self) -> None:
         if not self.exists:
@@ -47,30 +71,34 @@ class Home:
         self.require()
         return self._engine.begin()
 
-    def writing(self) -> AbstractContextManager[Connection]:
-        """One transaction. Write its files first: they come to exist when it commits."""
-        return writing(self._engine).begin()
+    def query(self, read: Callable[[Connection], T]) -> T:
+        """Reads again if a deletion has taken away a file of the first view."""
+        try:
+            with self.reading() as db:
+                return read(db)
+        except MissingFileError:
+            with self.reading() as db:
+                return read(db)
 
     @contextmanager
-    def job(self) -> Iterator[None]:
+    def writing(self) -> Iterator[Connection]:
+        """One transaction. Write its files first: they come to exist when it commits."""
+        with database.writing(self._engine).begin() as db:
+            if self._run and runs.was_given_up(db, self._run):  # its uncommitted files may have been swept
+                raise EarmarkError("This job lost its lock on the catalogue, and another has taken over. Run it again.")
+            yield db
+
+    def forget_log(self) -> None:
+        """SQLite overwrites deleted rows, but its log still has them while some connection is open."""
+        if not self.settings.store.catalogue:
+            database.empty_log(self._engine)
+
+    def locked(self) -> AbstractContextManager[None]:
         """Creates the home if need be, and keeps other jobs out of it."""
-        from filelock import FileLock, Timeout
+        return server_lock(self._server, self.path) if self.settings.store.catalogue else folder_lock(self.path)
 
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / "job.lock").acquire(blocking=False)
-        except Timeout as error:
-            raise HomeBusyError(f"Another job is running in {self.path}. Try again when it has ended.") from error
-        except OSError as error:
-            raise EarmarkError(f"The home {self.path} cannot be written: {error.strerror}.") from error
-        with lock:
-            with self.writing() as db:
-                for name in db.scalars(select(retired_files.c.file)):
-                    self.files.remove(name)
-                db.execute(delete(retired_files))
-            yield
-
-
-def retire(db: Connection, names: Iterable[str]) -> None:
-    if rows := [{"file": name} for name in names]:
-        db.execute(insert(retired_files), rows)
+    def for_run(self, name: str) -> Self:
+        """The home as that run uses it."""
+        own = copy.copy(self)
+        own.files, own._run = replace(self.files, run=name), name
+        return own

@@ -108,7 +108,7 @@ def add(db: Connection, origin_id: int, stated: list[tuple[int, Label]]) -> None
 
 
 def load(db: Connection, holdout: bool = False) -> LabelSet:
-    """The labels of audible contents, under today's names: those to train on, or those of the hold-out lists."""
+    """The labels of contents with audio, under today's names: those to train on, or those of the hold-out lists."""
     new_name = new_names(db)
     by_origin = {
         row.id: (frozenset(new_name.get(name, name) for name in row.classes), RANKS[row.kind])
@@ -116,7 +116,8 @@ def load(db: Connection, holdout: bool = False) -> LabelSet:
     }
     pinned = frozenset(db.scalars(select(labels.c.content_id).join(origins).where(origins.c.kind == HOLDOUT)))
     grouped = defaultdict(list)
-    for row in db.execute(select(labels).join(contents).where(contents.c.status == "ok").order_by(labels.c.id)):
+    query = select(labels).join(contents).where(contents.c.audio_file.is_not(None))
+    for row in db.execute(query.order_by(labels.c.id)):
         if (row.content_id in pinned) == holdout:
             span = None if row.start_s is None else Span(row.start_s, row.end_s)
             grouped[row.content_id, row.origin_id].append(Label(new_name.get(row.name, row.name), row.present, span))

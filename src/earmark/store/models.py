@@ -1,4 +1,4 @@
-"""Model versions. Each is a few immutable files, named by their hash."""
+"""Model versions. Each is a few immutable files, and its id is their hash."""
 
 import hashlib
 import json
@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select, update
 
 from earmark.errors import EarmarkError
 from earmark.store import labels
+from earmark.store.database import in_batches
 from earmark.store.files import Files
+from earmark.store.leftovers import retire
 from earmark.store.schema import models, roles, trained_on
 
 TAUGHT_PART = "labels.json"  # of a teacher: the classes of each content, as they were when it was trained
@@ -44,7 +46,7 @@ def write(files: Files, kind: Kind, parts: dict[str, bytes], facts: dict[str, An
     for _, data in sorted(parts.items()):
         digest.update(data)
     model_id = f"{kind}-{digest.hexdigest()[:12]}"
-    names = {part: files.write(f"models/{model_id}/{part}", data) for part, data in parts.items()}
+    names = {part: files.write(files.new_name("models", f"-{part}"), data) for part, data in parts.items()}
     return Model(model_id, kind, parent_id, names, facts)
 
 
@@ -83,6 +85,24 @@ def children(db: Connection, model_id: str) -> list[str]:
 
 def training_contents(db: Connection, model_id: str | None) -> set[int]:
     return set(db.scalars(select(trained_on.c.content_id).where(trained_on.c.model_id == model_id)))
+
+
+def trained_with(db: Connection, content_ids: Iterable[int]) -> list[Model]:
+    query = select(trained_on.c.model_id).distinct()
+    ids = {x for some in in_batches(content_ids) for x in db.scalars(query.where(trained_on.c.content_id.in_(some)))}
+    return [by_id(db, model_id) for model_id in sorted(ids)]
+
+
+def forget_taught(db: Connection, files: Files, content_ids: set[int]) -> None:
+    """Blanks those contents' classes in what the teachers were taught. They still count as labels that have gone."""
+    for teacher in (by_id(db, model_id) for model_id in ids_of_kind(db, "teacher")):
+        stored = json.loads(teacher.read(files, TAUGHT_PART))
+        if gone := {key: list[str]() for key in stored if int(key) in content_ids}:
+            name = files.write(files.new_name("models", f"-{TAUGHT_PART}"), json.dumps(stored | gone).encode())
+            db.execute(
+                update(models).where(models.c.id == teacher.id).values(files=teacher.files | {TAUGHT_PART: name})
+            )
+            retire(db, [teacher.files[TAUGHT_PART]])
 
 
 def taught(db: Connection, files: Files, teacher: Model) -> dict[int, set[str]]:

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from earmark.store.database import in_batches
-from earmark.store.files import Files
-from earmark.store.home import retire
+from earmark.store.files import Files, Kind
+from earmark.store.leftovers import retire
 from earmark.store.schema import outputs
 
 
@@ -37,6 +38,23 @@ def drop(db: Connection, *conditions: ColumnElement[bool]) -> None:
 def replace(db: Connection, model_id: str, written: Written, older_model_ids: list[str]) -> None:
     drop(db, outputs.c.content_id.in_(written.contents), outputs.c.model_id.in_(older_model_ids))
     add(db, model_id, written)
+
+
+def rewritten_without(db: Connection, files: Files, content_ids: set[int]) -> dict[str, str]:
+    """Writes a copy without those contents of each file that they share with others. Gives each one's new name."""
+    query = select(outputs.c.file).distinct()
+    shared = {x for some in in_batches(content_ids) for x in db.scalars(query.where(outputs.c.content_id.in_(some)))}
+    copies = {}
+    for name in shared:
+        if others := set(db.scalars(select(outputs.c.content_id).where(outputs.c.file == name))) - content_ids:
+            copies[name] = files.write_table(cast(Kind, name.partition("/")[0]), files.read_table(name, list(others)))
+    return copies
+
+
+def move(db: Connection, new_names: dict[str, str]) -> None:
+    for old, new in new_names.items():
+        db.execute(update(outputs).where(outputs.c.file == old).values(file=new))
+    retire(db, new_names)
 
 
 def read(db: Connection, files: Files, model_ids: list[str], content_ids: Iterable[int]) -> Iterator[pa.Table]:

@@ -17,7 +17,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"  # the newest migration
+REVISION = "0002"  # the newest migration
 
 metadata = MetaData(
     naming_convention={
@@ -32,6 +32,15 @@ Serial = BigInteger().with_variant(Integer, "sqlite")
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def in_utc(stored: datetime) -> datetime:
+    """SQLite keeps no time zone."""
+    return stored.astimezone(UTC) if stored.tzinfo else stored.replace(tzinfo=UTC)
+
+
+def timestamp(stored: datetime) -> str:
+    return in_utc(stored).isoformat(timespec="seconds")
 
 
 def _content_id(**options: bool) -> Column:
@@ -52,7 +61,7 @@ contents = Table(
     Column("duration_s", Float, nullable=False),
     Column("partial", Boolean, nullable=False),
     Column("timeline", JSON, nullable=False),
-    Column("audio_file", Text),
+    Column("audio_file", Text, index=True),  # NULL without sound, and once it has expired
     _created_at(),
     sqlite_autoincrement=True,
 )
@@ -76,6 +85,33 @@ uploads = Table(
     Column("metadata", JSON, nullable=False),
     _created_at(),
     Column("changed_at", DateTime(timezone=True), nullable=False, default=now, onupdate=now),
+    Index("ix_uploads_source", "source", postgresql_using="hash"),  # a URL can be too long for a B-tree
+)
+
+# Contents that have lost their last upload. A running job may be using them, so they are purged when it ends.
+unused_contents = Table(
+    "unused_contents", metadata, _content_id(primary_key=True), Column("was_deleted", Boolean, nullable=False)
+)
+
+takedowns = Table(
+    "takedowns",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("upload_id", Text, nullable=False, index=True),
+    Column("source", Text, nullable=False),
+    Column("crop_key", Text, nullable=False),
+    Column("stamp", Text),
+    Column("content_key", Text, index=True),  # NULL for an upload that had failed
+    _created_at(),
+    Index("ix_takedowns_source", "source", postgresql_using="hash"),
+)
+
+holds = Table(
+    "holds",
+    metadata,
+    Column("upload_id", Text, ForeignKey("uploads.id"), primary_key=True),
+    Column("reason", Text, nullable=False),
+    _created_at(),
 )
 
 # Who stated labels. Of the contents that it labels, an origin also denies each of its `classes` that it does not state.
@@ -166,6 +202,21 @@ segments = Table(
     Column("first_id", BigInteger, nullable=False),
     Column("last_id", BigInteger, nullable=False),
     Index("ix_segments_encoder_id", "encoder_id", "space"),
+    sqlite_autoincrement=True,
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),  # also that of the folders in which it writes
+    Column("command", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("error", Text),
+    Column("report", JSON, nullable=False),
+    Column("is_swept", Boolean, nullable=False),  # its folders hold no file that it did not commit
+    _created_at(),
+    Column("ended_at", DateTime(timezone=True)),
     sqlite_autoincrement=True,
 )
 

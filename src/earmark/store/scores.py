@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 
 import pyarrow as pa
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from earmark.records import Event, Tag
-from earmark.store import models, outputs
+from earmark.store import models, outputs, schema
+from earmark.store.database import in_batches
 from earmark.store.files import Files
 from earmark.store.outputs import Written
 
@@ -37,6 +38,13 @@ def write(files: Files, by_content: dict[int, Heard]) -> Written:
 def commit(db: Connection, recogniser_id: str, written: Written) -> None:
     """A content has the scores of one recogniser at a time."""
     outputs.replace(db, recogniser_id, written, models.ids_of_kind(db, "recogniser"))
+
+
+def among(db: Connection, content_ids: Iterable[int]) -> set[int]:
+    """Those that have scores."""
+    column = schema.outputs.c.content_id
+    query = select(column).join(schema.models).where(schema.models.c.kind == "recogniser")
+    return {content_id for some in in_batches(content_ids) for content_id in db.scalars(query.where(column.in_(some)))}
 
 
 def load(db: Connection, files: Files, content_ids: Iterable[int]) -> dict[int, Heard]:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
-from earmark.store.home import retire
+from earmark.store.database import in_batches
+from earmark.store.leftovers import retire
 from earmark.store.schema import segments
 
 
@@ -22,14 +23,19 @@ def add(db: Connection, segment: Segment) -> None:
     db.execute(insert(segments), vars(segment))
 
 
-def drop(db: Connection, dropped: list[Segment]) -> None:
-    names = [segment.file for segment in dropped]
-    db.execute(delete(segments).where(segments.c.file.in_(names)))
-    retire(db, names)
+def swap(db: Connection, old: list[Segment], new: list[Segment]) -> None:
+    for names in in_batches(segment.file for segment in old):
+        db.execute(delete(segments).where(segments.c.file.in_(names)))
+        retire(db, names)
+    for segment in new:
+        add(db, segment)
 
 
 def of_space(db: Connection, encoder_id: str, space: str) -> list[Segment]:
     """Oldest first."""
-    query = select(segments).where(segments.c.encoder_id == encoder_id, segments.c.space == space)
-    rows = db.execute(query.order_by(segments.c.id))
-    return [Segment(encoder_id, space, row.file, row.size, row.first_id, row.last_id) for row in rows]
+    return where(db, segments.c.encoder_id == encoder_id, segments.c.space == space)
+
+
+def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Segment]:
+    rows = db.execute(select(segments).where(*conditions).order_by(segments.c.id))
+    return [Segment(row.encoder_id, row.space, row.file, row.size, row.first_id, row.last_id) for row in rows]

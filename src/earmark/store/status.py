@@ -4,7 +4,8 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from earmark.records import FailedUpload, Status
 from earmark.store import models
-from earmark.store.schema import contents, labels, outputs, uploads
+from earmark.store.contents import IS_EXPIRED
+from earmark.store.schema import contents, holds, labels, outputs, uploads
 from earmark.store.uploads import count, latest_failed
 
 FAILURES_SHOWN = 10
@@ -21,6 +22,7 @@ def status(db: Connection) -> Status:
     outcome = func.coalesce(contents.c.status, "failed").label("outcome")
     by_outcome = select(outcome, func.count()).select_from(uploads.outerjoin(contents)).group_by(outcome)
     by_kind = select(uploads.c.error_kind, func.count()).where(uploads.c.content_id.is_(None))
+    is_expired = exists().where(contents.c.id == uploads.c.content_id, IS_EXPIRED)
     return Status(
         uploads={"ok": 0, "silent": 0, "no_audio": 0, "failed": 0} | dict(db.execute(by_outcome).all()),
         labeled=count(db, exists().where(labels.c.content_id == uploads.c.content_id)),
@@ -33,4 +35,7 @@ def status(db: Connection) -> Status:
         latest_failures=[FailedUpload(x.id, x.source, x.error) for x in latest_failed(db, FAILURES_SHOWN) if x.error],
         stale=count(db, is_stale),
         pinned=models.in_role(db, "pinned") is not None,
+        held=db.execute(select(func.count()).select_from(holds)).scalar_one(),
+        expired=count(db, is_expired),
+        unsearchable=count(db, is_expired, ~has_output(encoder)),
     )

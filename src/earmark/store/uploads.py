@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from earmark.records import Failure
 from earmark.store import contents
@@ -30,13 +30,19 @@ class Upload:
 
 
 def put(db: Connection, batch: list[Upload]) -> None:
-    """Adds or replaces uploads. Content goes with the last upload that had it."""
+    """Adds or replaces uploads. Content is released with the last upload that had it."""
     before = by_ids(db, (upload.id for upload in batch))
     if new := [_values(upload) | {"id": upload.id} for upload in batch if upload.id not in before]:
         db.execute(insert(uploads), new)
     if changed := [_values(upload) | {"known_id": upload.id} for upload in batch if upload.id in before]:
         db.execute(update(uploads).where(uploads.c.id == bindparam("known_id")), changed)
-    contents.drop_unused(db, {upload.content_id for upload in before.values() if upload.content_id})
+    contents.release(db, {upload.content_id for upload in before.values() if upload.content_id})
+
+
+def remove(db: Connection, batch: list[Upload]) -> None:
+    for some in in_batches(upload.id for upload in batch):
+        db.execute(delete(uploads).where(uploads.c.id.in_(some)))
+    contents.release(db, {upload.content_id for upload in batch if upload.content_id}, was_deleted=True)
 
 
 def by_ids(db: Connection, ids: Iterable[str]) -> dict[str, Upload]:
@@ -47,16 +53,18 @@ def by_ids(db: Connection, ids: Iterable[str]) -> dict[str, Upload]:
 def by_content(db: Connection, content_ids: Iterable[int]) -> dict[int, list[Upload]]:
     found = defaultdict(list)
     for some in in_batches(content_ids):
-        for row in db.execute(select(uploads).where(uploads.c.content_id.in_(some)).order_by(uploads.c.id)):
+        rows = db.execute(select(uploads).where(uploads.c.content_id.in_(some)))
+        for row in sorted(rows, key=lambda row: row.id):  # the databases' own orders of text differ
             found[row.content_id].append(_upload(row))
     return dict(found)
 
 
 def groups(db: Connection, content_ids: Iterable[int]) -> dict[int, str]:
     """The source recording of each content. Without a `group`, that is its file or URL."""
-    return {
+    deleted_meanwhile = {content_id: f"content {content_id}" for content_id in content_ids}
+    return deleted_meanwhile | {
         content_id: min((f"group {upload.group}" for upload in own if upload.group), default=f"file {own[0].source}")
-        for content_id, own in by_content(db, content_ids).items()
+        for content_id, own in by_content(db, deleted_meanwhile).items()
     }
 
 
@@ -70,7 +78,8 @@ def count(db: Connection, *conditions: ColumnElement[bool]) -> int:
 
 def pages(db: Connection, size: int) -> Iterator[list[Upload]]:
     """All uploads, in the order of their contents, so that each file of results is read about once."""
-    rows = db.execute(select(uploads).order_by(uploads.c.content_id, uploads.c.id).execution_options(yield_per=size))
+    query = select(uploads).order_by(uploads.c.content_id.nulls_first(), uploads.c.id)
+    rows = db.execute(query.execution_options(yield_per=size))
     return ([_upload(row) for row in page] for page in rows.partitions())
 
 

@@ -1,7 +1,6 @@
 """Which recogniser is live, and the record of each decision about one."""
 
 from dataclasses import dataclass, field
-from datetime import UTC
 from typing import Literal
 
 from sqlalchemy import Connection, insert, select
@@ -9,7 +8,7 @@ from sqlalchemy import Connection, insert, select
 from earmark.records import ClassFigures, Version
 from earmark.store import models
 from earmark.store.models import Model
-from earmark.store.schema import decisions
+from earmark.store.schema import decisions, timestamp
 from earmark.store.schema import models as models_table
 
 
@@ -48,7 +47,7 @@ def listed(db: Connection) -> list[Version]:
         Version(
             id=row.id,
             encoder=row.parent_id,
-            created_at=row.created_at.replace(tzinfo=row.created_at.tzinfo or UTC).isoformat(timespec="seconds"),
+            created_at=timestamp(row.created_at),
             live=bool(live and live.id == row.id),
             pinned=bool(pinned and pinned.id == row.id),
             action=last[row.id].action,

@@ -1,0 +1,46 @@
+"""Takes contents that no upload has any more off the disk: audio, vectors, scores, index entries and cached frames."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from earmark.serving.index import WINDOW_BITS, Index, content_ids, write_segment
+from earmark.store import contents, models, outputs, segments
+from earmark.store.files import Files
+from earmark.store.home import Home
+from earmark.store.segments import Segment
+
+
+def purge(home: Home, ids: set[int]) -> None:
+    """Shared files are written again without them, and one transaction then swaps them all in."""
+    with home.reading() as db:
+        keys = {content.key for content in contents.by_ids(db, ids).values()}
+        tables = outputs.rewritten_without(db, home.files, ids)
+        parts = segments.where(db)
+    frames = home.cache.names("frames")
+    home.cache.remove_all(name for name in frames if name.rpartition("/")[2].partition("-")[0] in keys)
+
+    gone = sorted(ids)
+    remains = {part: _without(home.files, part, gone) for part in parts if _may_hold(part, gone)}
+    changed = {old: new for old, new in remains.items() if new != old}
+    with home.writing() as db:
+        outputs.move(db, tables)
+        segments.swap(db, list(changed), [new for new in changed.values() if new])
+        models.forget_taught(db, home.files, ids)
+        contents.purge(db, ids)
+
+
+def _may_hold(part: Segment, gone: list[int]) -> bool:
+    first = bisect_left(gone, part.first_id >> WINDOW_BITS)
+    return first < len(gone) and gone[first] <= part.last_id >> WINDOW_BITS
+
+
+def _without(files: Files, part: Segment, gone: list[int]) -> Segment | None:
+    index = Index(files, [part])
+    count = np.isin(content_ids(index.ids()), gone).sum()
+    if count in (0, part.size):
+        return None if count else part
+    kept = (
+        (ids[rows], vectors[rows]) for ids, vectors in index.entries() for rows in [~np.isin(content_ids(ids), gone)]
+    )
+    return write_segment(files, part.encoder_id, part.space, kept)

@@ -1,0 +1,73 @@
+"""Expires stored audio and old model versions."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, delete, exists, select, update
+
+from earmark.store import outputs, versions
+from earmark.store.database import in_batches
+from earmark.store.leftovers import retire
+from earmark.store.schema import contents, decisions, holds, in_utc, labels, models, roles, segments, uploads
+from earmark.store.schema import outputs as outputs_table
+
+
+def expire_audio(db: Connection, before: datetime, encoder_id: str, among: Iterable[int] | None = None) -> int:
+    """Of contents that this encoder has indexed, unless they are labelled, held, or of an upload since then."""
+    of_content = uploads.c.content_id == contents.c.id
+    query = select(contents.c.id, contents.c.audio_file).where(
+        contents.c.audio_file.is_not(None),
+        contents.c.created_at < before,
+        exists().where(outputs_table.c.content_id == contents.c.id, outputs_table.c.model_id == encoder_id),
+        ~exists().where(labels.c.content_id == contents.c.id),
+        ~exists().where(of_content, uploads.c.created_at >= before),
+        ~exists().where(of_content, holds.c.upload_id == uploads.c.id),
+    )
+    due = dict(db.execute(query if among is None else query.where(contents.c.id.in_(among))).all())
+    for some in in_batches(due):
+        db.execute(update(contents).where(contents.c.id.in_(some)).values(audio_file=None))
+    retire(db, due.values())
+    return len(due)
+
+
+def expire_models(db: Connection, before: datetime) -> list[str]:
+    """Those that have not been live since then, with their vectors and index.
+
+    Spared are models with a role, the one that a rollback would restore, those whose scores uploads still have, the
+    present teacher's students, and whatever these stand on.
+    """
+    rows = db.execute(select(models).order_by(models.c.created_at.desc())).all()
+    in_role = set(db.scalars(select(roles.c.model_id)))
+    kept = in_role | {versions.previous(db)} | _live_since(db, before)
+    for row in rows:
+        is_student = row.kind == "encoder" and row.parent_id in in_role
+        has_scores = row.kind == "recogniser" and db.scalar(select(exists().where(_made_by(row.id))))
+        if is_student or has_scores or in_utc(row.created_at) >= before:
+            kept.add(row.id)
+    expired = []
+    for kind in ("recogniser", "encoder", "teacher"):
+        for row in (row for row in rows if row.kind == kind):
+            if row.id in kept:
+                kept.add(row.parent_id)
+                continue
+            outputs.drop(db, _made_by(row.id))
+            of_index = delete(segments).where(segments.c.encoder_id == row.id).returning(segments.c.file)
+            retire(db, [*db.scalars(of_index), *row.files.values()])
+            db.execute(delete(decisions).where(decisions.c.model_id == row.id))
+            db.execute(delete(models).where(models.c.id == row.id))
+            expired.append(row.id)
+    return expired
+
+
+def _live_since(db: Connection, moment: datetime) -> set[str]:
+    query = select(decisions).where(decisions.c.action != "refused").order_by(decisions.c.id.desc())
+    live = set()
+    for row in db.execute(query).all():
+        live.add(row.model_id)
+        if in_utc(row.created_at) < moment:
+            break
+    return live
+
+
+def _made_by(model_id: str) -> ColumnElement[bool]:
+    return outputs_table.c.model_id == model_id
