@@ -14,7 +14,7 @@ from earmark.jobs import ingest
 shared, parallel, pool, seed, own_folder = sys.argv[1:]
 ingest.BATCH_ITEMS = 2
 small = {"object_store_memory": 100 * 2**20}
-head = {"num_cpus": 1, "include_dashboard": False, "temp_dir": os.environ["HOME"]} | small
+head = {"num_cpus": 1, "include_dashboard": False} | small
 cluster = Cluster(initialize_head=True, head_node_args=head)
 cluster.add_node(num_cpus=1, **small)
 doomed = [cluster.add_node(num_cpus=2, **small)]

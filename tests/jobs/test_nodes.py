@@ -24,7 +24,9 @@ def jobs(tmp_path_factory, shared_store, sounds):
     script = Path(__file__).with_name("several_nodes.py")
     with tempfile.TemporaryDirectory() as folder:  # short, as Ray's sockets live in it
         command = [sys.executable, script, shared, parallel, sounds.pool, sounds.seed, own]
-        subprocess.run(command, env=quiet_ray(folder) | {"GLOO_SOCKET_IFNAME": "lo"}, check=True, timeout=900)
+        subprocess.run(
+            command, env=quiet_ray(folder) | {"GLOO_SOCKET_IFNAME": "lo", "RAY_TMPDIR": folder}, check=True, timeout=900
+        )
     return SimpleNamespace(shared=shared, parallel=parallel, own=own, **json.loads((own / "happened.json").read_text()))
 
 
@@ -36,7 +38,8 @@ def test_the_records_are_those_of_the_embedded_set_up_though_a_node_is_lost(jobs
 
 def test_two_workers_train_each_network(jobs, sounds):
     assert jobs.training_workers == 4
-    assert [best(record) for record in Earmark(jobs.parallel).tag(sounds.new)] == sorted(SOUNDS)
+    records = Earmark(jobs.parallel).tag([sounds.new / f"{kind}.wav" for kind in SOUNDS])
+    assert list(map(best, records)) == list(SOUNDS)
 
 
 def test_a_home_that_a_node_cannot_reach_is_refused_before_anything_is_stored(jobs):
