@@ -24,7 +24,7 @@ def test_pseudo_labels_are_soft_and_name_their_teacher(trained_home):
     rows = pq.read_table(trained_home / "pseudo_labels").to_pylist(maps_as_pydicts="strict")
     assert len(rows) == 20
     for row in rows:
-        assert (trained_home / "models" / row["teacher"]).is_dir()
+        assert row["teacher"] == Earmark(trained_home).runs()[0].report.teacher
         assert list(row["scores"]) == sorted(SOUNDS)
         assert 0 < row["confidence"] == max(row["scores"].values()) < 1
 

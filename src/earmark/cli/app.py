@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Context, Option
+from typer import Argument, Context, Option
 
 from earmark.cli import FAILED, reports
 from earmark.cli.terminal import complain, print_json, progress_shown, say
@@ -25,6 +25,8 @@ app = typer.Typer(
 )
 
 SOURCES_HELP = "Media files, folders, lists or URLs."
+DASHED_IDS = {"ignore_unknown_options": True}  # YouTube's ids may begin with a dash
+Ids = Annotated[list[str], Argument(metavar="ID", help="Uploads' ids, or their sources.")]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines alone.")]
 
 

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Context, Option
 
 from earmark.cli import tables
-from earmark.cli.app import Json, app, finish, opened, print_all
+from earmark.cli.app import DASHED_IDS, Ids, Json, app, finish, opened, print_all
 from earmark.cli.terminal import print_json, say
 from earmark.errors import UsageError
 
@@ -17,7 +17,6 @@ models = typer.Typer(help="List model versions, promote one or roll back.", rich
 app.add_typer(labels, name="labels")
 app.add_typer(models, name="models")
 
-Ids = Annotated[list[str], Argument(metavar="ID", help="Uploads' ids, or their sources.")]
 RESCORE = "`earmark rescore` applies the live model to stored uploads; add --dry-run to see what would change."
 
 
@@ -35,7 +34,7 @@ def list_labels(context: Context, as_json: Json = False) -> None:
     print_all(stated, as_json, tables.show_labels)
 
 
-@labels.command("set")
+@labels.command("set", context_settings=DASHED_IDS)
 def set_labels(
     context: Context,
     ids: Ids,
@@ -54,7 +53,7 @@ def set_labels(
     finish(report, as_json, RESCORE)
 
 
-@labels.command()
+@labels.command(context_settings=DASHED_IDS)
 def remove(
     context: Context,
     ids: Annotated[list[str] | None, Argument(metavar="ID", show_default=False)] = None,

@@ -3,20 +3,16 @@
 from typing import Annotated
 
 import typer
-from typer import Argument, Context, Option
+from typer import Context, Option
 
 from earmark.cli import reports
-from earmark.cli.app import Json, app, opened, print_all
+from earmark.cli.app import DASHED_IDS, Ids, Json, app, opened, print_all
 from earmark.cli.terminal import print_json
-
-DASHED_IDS = {"ignore_unknown_options": True}  # YouTube's ids may begin with a dash
 
 takedowns = typer.Typer(help="List what was deleted, or let it be ingested again.", rich_markup_mode=None)
 holds = typer.Typer(help="List, place and release holds, which block deletion and expiry.", rich_markup_mode=None)
 app.add_typer(takedowns, name="takedowns")
 app.add_typer(holds, name="holds")
-
-Ids = Annotated[list[str], Argument(metavar="ID", help="Uploads' ids, or their sources.")]
 
 
 @app.command(context_settings=DASHED_IDS)

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Context, Option
 
 from earmark.cli import SOME_FAILED, tables
-from earmark.cli.app import SOURCES_HELP, Json, app, opened, print_all
+from earmark.cli.app import DASHED_IDS, SOURCES_HELP, Ids, Json, app, opened, print_all
 from earmark.cli.stages import AudioRoot
 from earmark.cli.terminal import print_json, say
 from earmark.errors import UsageError
@@ -55,10 +55,10 @@ def search(
     print_all(hits, as_json, tables.show_hits)
 
 
-@app.command(context_settings={"ignore_unknown_options": True})  # YouTube's ids may begin with a dash
+@app.command(context_settings=DASHED_IDS)
 def show(
     context: Context,
-    ids: Annotated[list[str], Argument(metavar="ID", help="Uploads' ids, or their sources.")],
+    ids: Ids,
     neighbours: Neighbours = False,
     as_json: Json = False,
 ) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,10 +79,14 @@ def from_guess(
 
 def foreign(encoder: Encoder, classes: int) -> list[Example]:
     """Generated sounds of no class. They are not the ones that the student was trained on."""
-    rng = np.random.default_rng([1, 1])
-    sounds = (foreign_sound(2 * TILE, rng) for _ in range(FOREIGN_SOUNDS))
-    tiles = encoder.embed_tiles(Chunk(0, sound) for sound in sounds).reshape(FOREIGN_SOUNDS, 2, -1)
+    tiles = encoder.embed_tiles(_foreign_sounds()).reshape(FOREIGN_SOUNDS, 2, -1)
     return [Example(window[None], np.zeros((1, classes), np.float32), 0, "generated") for window in unit(tiles.sum(1))]
+
+
+@cache  # making them takes as long as the rest of a refit
+def _foreign_sounds() -> list[Chunk]:
+    rng = np.random.default_rng([1, 1])
+    return [Chunk(0, foreign_sound(2 * TILE, rng)) for _ in range(FOREIGN_SOUNDS)]
 
 
 def _spread(rows: NDArray) -> NDArray:
