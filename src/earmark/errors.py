@@ -18,7 +18,7 @@ class UnknownUploadError(EarmarkError):
 
 
 class MissingFileError(EarmarkError):
-    """A row names a file that is not there."""
+    """A row names a file that is not there, or is damaged."""
 
 
 class InputError(EarmarkError):

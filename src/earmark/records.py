@@ -113,6 +113,7 @@ class Copy:
 @dataclass(frozen=True)
 class Deletion:
     deleted: list[str]
+    kept_out: list[str]  # files and URLs that had not been ingested
     copies: list[Copy]  # other uploads that keep the same sound in the home: copies, and overlapping crops
     models: list[str]  # trained on it
     erased: bool  # False while a running job has yet to take it off the disk

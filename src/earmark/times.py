@@ -39,6 +39,15 @@ class Crop:
         """The same text for crops that select the same samples."""
         return f"{to_samples(self.start_s)}-{'' if self.end_s is None else to_samples(self.end_s)}"
 
+    @classmethod
+    def of_key(cls, key: str) -> "Crop":
+        start, end = key.split("-")
+        return cls(to_seconds(int(start)), to_seconds(int(end)) if end else None)
+
+    def overlaps(self, other: "Crop") -> bool:
+        ends = [to_samples(crop.end_s) for crop in (self, other) if crop.end_s is not None]
+        return all(to_samples(max(self.start_s, other.start_s)) < end for end in ends)
+
 
 WHOLE = Crop()
 

@@ -1,5 +1,6 @@
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,8 @@ import pytest
 from earmark import Earmark, EarmarkError
 from earmark.demo import write_wav
 from earmark.jobs import backfill
+from earmark.jobs.job import job_in
+from earmark.progress import unreported
 from earmark.store import contents, models, outputs, uploads
 from earmark.store.home import Home
 from tests.helpers import earmark_command, serving, sound
@@ -160,3 +163,50 @@ def test_a_hold_blocks_deletion_and_replacement_until_it_is_released(home, pool)
     assert earmark.delete(hold.id).deleted == []
     with pytest.raises(EarmarkError, match="No upload has"):
         earmark.delete("typo")
+
+
+def test_a_deleted_file_stays_out_when_it_is_finished_or_cropped_and_one_can_be_kept_out_ahead(home, pool):
+    whole, earmark = (pool / "siren.wav").read_bytes(), Earmark(home)
+    (pool / "siren.wav").write_bytes(whole[:30_000])
+    (pool / "empty.wav").touch()
+    earmark.ingest(pool / "siren.wav", pool / "empty.wav", pool / "birds.wav")
+    deletion = earmark.delete(list(pool.iterdir()))
+    assert (len(deletion.deleted), deletion.kept_out) == (3, [str(pool / "engine.wav")])
+    before = set(earmark.takedowns())
+
+    (pool / "siren.wav").write_bytes(whole)
+    write_wav(pool / "empty.wav", sound("beeps"))
+    (pool / "birds.wav").touch()
+    (pool / "crops.csv").write_text("path,start,end\nbirds.wav,0,600\nengine.wav,1,2")
+    report = earmark.ingest(pool, pool / "crops.csv")
+    assert (report.taken_down, report.ingested, set(earmark.takedowns())) == (6, {}, before)
+
+
+def test_a_missing_index_is_made_again_and_a_damaged_file_stops_no_other_job(trained, sounds):
+    first, second = sorted(sounds.pool.iterdir())[:2]
+    shutil.rmtree(trained.home / "index")
+    assert trained.delete(first).erased
+    assert len(found_sources(trained, first)) == 34
+
+    for path in trained.home.glob("scores/*/*"):
+        path.write_text("damaged")
+    with pytest.raises(EarmarkError, match=r"still on the disk.*scores.*is damaged"):
+        trained.delete(second)
+    assert "still on the disk" in trained.ingest(sounds.new).notes[0]
+
+
+def test_superseded_scores_go_too(trained, sounds, pool):
+    trained.set_labels(next(sounds.pool.iterdir()), labels="hum")
+    since = datetime.now(UTC)
+    trained.ingest(copy := shutil.copy(original := sorted(sounds.pool.iterdir())[-1], pool))
+    assert trained.rescore(since=since).rescored == 1
+    trained.delete(copy, original)
+    assert len(pq.read_table(trained.home / "scores")) == 34
+
+
+def test_a_nights_run_waits_for_a_takedown(home, pool):
+    Earmark(home).ingest(pool)
+    with ThreadPoolExecutor() as thread, job_in(Home(home), "delete", unreported):
+        night = thread.submit(Earmark(home).ingest, pool)
+        assert not wait([night], 0.5).done
+    assert night.result().unchanged == 3

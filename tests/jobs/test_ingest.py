@@ -139,3 +139,22 @@ def test_a_crop_of_a_url_is_ingested_once_and_tagged_at_its_original_time(traine
     [record] = trained.show("clip")
     assert (record.duration_s, best(record), asked) == (4.5, "siren", [])
     assert (record.events[0].start_s, record.events[0].end_s) == (pytest.approx(18.9, abs=0.05), 22)
+
+
+def test_labels_outlast_an_emptied_class_folder_and_a_file_that_is_being_rewritten(home, tmp_path):
+    dog, _ = (write_wav(tmp_path / "seed" / name / "a.wav", tone(1 + n)) for n, name in enumerate(["dog", "cat"]))
+    whole, earmark = write_wav(own := tmp_path / "own.wav", tone(3)).read_bytes(), Earmark(home)
+    earmark.ingest(own, labeled=tmp_path / "seed")
+    earmark.set_labels(own, labels="owl")
+    dog.unlink()
+    for size in (0, len(whole) // 2, len(whole)):
+        own.write_bytes(whole[:size])
+        assert "seed/dog is empty" in earmark.ingest(own, labeled=tmp_path / "seed").notes[-1]
+    assert stored_labels(home) == ["cat", "dog", "owl"]
+
+
+def test_a_looping_link_or_a_stray_catalogue_costs_no_other_file(home, tmp_path):
+    write_wav(tmp_path / "in" / "a.wav", tone(1))
+    (tmp_path / "in" / "loop").symlink_to("loop")
+    (tmp_path / "in" / "catalogue.sqlite").write_text("an upload")
+    assert Earmark(home).ingest(tmp_path / "in").ingested == {"ok": 1, "failed": 2}

@@ -74,7 +74,10 @@ def show_runs(runs: list[Run]) -> None:
 
 
 def show_deletion(deletion: Deletion) -> None:
-    say(f"Deleted {', '.join(deletion.deleted)}." if deletion.deleted else "That was already deleted.")
+    if deletion.deleted or not deletion.kept_out:
+        say(f"Deleted {', '.join(deletion.deleted)}." if deletion.deleted else "That was already deleted.")
+    for source in deletion.kept_out:
+        say(f"No upload has the source {source}. Later runs leave it out.", "yellow")
     if not deletion.erased:
         say("A job is running. No query finds it now, and that job takes it off the disk when it ends.", "yellow")
     if deletion.copies:

@@ -1,6 +1,7 @@
 """Takes an item to stored content: its key, and its trimmed audio as FLAC."""
 
 import hashlib
+import sys
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
@@ -19,6 +20,7 @@ from earmark.records import Failure
 from earmark.settings import Settings
 from earmark.store.contents import Content
 from earmark.store.files import Files
+from earmark.times import Crop
 
 Results = list[tuple[Item, Content | Failure]]
 
@@ -40,6 +42,18 @@ def identify(settings: Settings, items: list[Item]) -> list[str | Failure]:
 def capture(files: Files, settings: Settings, items: list[Item]) -> list[Content | Failure]:
     with WATCHDOG.watching(settings.stall_s):
         return read_each(items, settings, partial(_capture, files, settings))
+
+
+def began_as(path: Path, stamp: str, crop: Crop, key: str) -> bool:
+    """Whether a file still starts with the bytes that had that key when it had that stamp."""
+    try:
+        return _with_crop(_file_digest(path, stamp_of(path), size_in(stamp)), crop) == key
+    except OSError:
+        return False
+
+
+def size_in(stamp: str | None) -> int:
+    return int(stamp.split()[0]) if stamp else 0
 
 
 def crashed(item: Item) -> list[Any]:
@@ -82,15 +96,19 @@ def _key(item: Item, media: Path | ArrayAudio) -> str:
         digest = _file_digest(media, stamp_of(media)) if isinstance(media, Path) else media.digest
     except OSError as error:
         raise InputError("unreadable", f"{item.source} cannot be read: {error.strerror}.") from error
-    return hashlib.sha256(f"{digest} {item.crop.key}".encode()).hexdigest()
+    return _with_crop(digest, item.crop)
+
+
+def _with_crop(digest: str, crop: Crop) -> str:
+    return hashlib.sha256(f"{digest} {crop.key}".encode()).hexdigest()
 
 
 @lru_cache(maxsize=1024)
-def _file_digest(path: Path, stamp: str | None) -> str:
+def _file_digest(path: Path, stamp: str | None, size: int = sys.maxsize) -> str:
     """Cached by the stamp, so that many crops of one file hash it once."""
     digest = hashlib.sha256()
     with path.open("rb", buffering=0) as file:
-        while block := file.read(HASH_BLOCK_BYTES):
+        while block := file.read(min(HASH_BLOCK_BYTES, size - file.tell())):
             digest.update(block)
             WATCHDOG.progress()
     return digest.hexdigest()

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from stat import S_ISREG
+from stat import S_ISDIR, S_ISREG
 from typing import TypeVar
 
 from earmark.errors import InputError
@@ -76,6 +76,8 @@ def _fetched(item: Item, settings: Settings) -> Iterator[Path | ArrayAudio]:
 def _readable(path: Path) -> Path:
     try:
         stat = path.stat()
+        if S_ISDIR(stat.st_mode):
+            next(path.iterdir(), None)  # raises the reason why it could not be listed
         if not S_ISREG(stat.st_mode):
             raise InputError("unreadable", f"{path} is not a regular file.")
         check_size(str(path), stat.st_size)

@@ -87,7 +87,7 @@ def scored_pages(job: Job, model: Model, ids: list[int]) -> Iterator[dict[int, H
 def store_scores(job: Job, model: Model, heard: dict[int, Heard]) -> None:
     written = scores.write(job.home.files, heard)
     with job.home.writing() as db:
-        scores.commit(db, model.id, written)
+        scores.commit(db, job.home.files, model.id, written)
     job.report.tagged += len(heard)
 
 

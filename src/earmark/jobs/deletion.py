@@ -1,25 +1,28 @@
 """Takedowns, and the holds that block them. Neither waits for a running job."""
 
-import math
-
 from sqlalchemy import Connection
 
 from earmark.errors import EarmarkError, UnknownUploadError, UsageError
-from earmark.ingest.items import printable
+from earmark.ingest.capture import identify
+from earmark.ingest.items import Item, absolute, is_url, printable
+from earmark.jobs.due import as_upload
 from earmark.jobs.job import erase_deleted
-from earmark.records import Copy, Deletion, Hold, Takedown
+from earmark.records import Copy, Deletion, Failure, Hold, Takedown
 from earmark.serving.archive import as_source, find
 from earmark.store import contents, holds, models, takedowns, uploads
 from earmark.store.home import Home
 from earmark.store.uploads import Upload
-from earmark.times import Span
 
 
 def delete(home: Home, names: list[str], all_copies: bool) -> Deletion:
     """All of them or none. An upload that is already deleted counts as done, so a takedown can be repeated."""
     _require(home, names, "delete")
+    with home.reading() as db:
+        unseen = [_not_yet_ingested(home, name) for name in names if not _is_known(db, name)]
     with home.writing() as db:
-        named = {upload.id: upload for name in names for upload in _still_stored(db, name)}
+        for upload, key in unseen:
+            takedowns.add(db, upload, key)
+        named = {upload.id: upload for name in names for upload in _stored(db, name)}
         deleted_before = {x for name in names for x in takedowns.surviving_contents(db, _id_or_source(name))}
         copies = _copies(db, list(named.values()), deleted_before)
         doomed = list((named | copies if all_copies else named).values())
@@ -34,7 +37,8 @@ def delete(home: Home, names: list[str], all_copies: bool) -> Deletion:
         uploads.remove(db, doomed)
         left = _copies(db, doomed, deleted_before)
     survivors = [Copy(upload.id, upload.source) for upload in left.values()]
-    return Deletion([upload.id for upload in doomed], survivors, trained, erase_deleted(home))
+    barred = [upload.source for upload, _ in unseen]
+    return Deletion([upload.id for upload in doomed], barred, survivors, trained, erase_deleted(home))
 
 
 def lift(home: Home, names: list[str]) -> list[Takedown]:
@@ -73,23 +77,32 @@ def _id_or_source(name: str) -> list[str]:
     return [printable(name), as_source(name)]
 
 
-def _still_stored(db: Connection, name: str) -> list[Upload]:
+def _stored(db: Connection, name: str) -> list[Upload]:
     try:
         return find(db, name)
     except UnknownUploadError:
-        if takedowns.listed(db, _id_or_source(name)):
-            return []
-        raise
+        return []
+
+
+def _is_known(db: Connection, name: str) -> bool:
+    return bool(_stored(db, name) or takedowns.listed(db, _id_or_source(name)))
+
+
+def _not_yet_ingested(home: Home, name: str) -> tuple[Upload, str | None]:
+    """A URL or file that a later run would bring in, and the key of a file's content."""
+    item = Item.of(name if is_url(name) else absolute(name))
+    if item.is_url:
+        return as_upload(item), None
+    upload, [key] = as_upload(item), identify(home.settings, [item])
+    if isinstance(key, Failure):
+        raise EarmarkError(f'No upload has the id or source "{printable(name)}", nor is it a file that can be read.')
+    return upload, key
 
 
 def _copies(db: Connection, named: list[Upload], content_ids: set[int]) -> dict[str, Upload]:
     """Other uploads of the same content, and the overlapping crops of any of their sources."""
     sharing = uploads.by_content(db, content_ids | {upload.content_id for upload in named if upload.content_id})
     same = [*named, *(upload for own in sharing.values() for upload in own)]
-    crops = [x for upload in same for x in uploads.by_source(db, upload.source) if _span(x).overlap_s(_span(upload))]
+    crops = [x for upload in same for x in uploads.by_source(db, upload.source) if x.crop.overlaps(upload.crop)]
     ids = {upload.id for upload in named}
     return {upload.id: upload for upload in sorted(same + crops, key=lambda x: x.id) if upload.id not in ids}
-
-
-def _span(upload: Upload) -> Span:
-    return Span(upload.crop.start_s, upload.crop.end_s or math.inf)

@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
-from earmark.ingest.capture import file_stamp
+from sqlalchemy import Connection
+
+from earmark.ingest.capture import began_as, file_stamp, size_in
 from earmark.ingest.items import Item, is_url, printable
 from earmark.settings import Settings
+from earmark.store import takedowns
+from earmark.store.takedowns import Mark
 from earmark.store.uploads import Upload
 
 FILE_ATTEMPTS = 3  # runs in which a file is tried that crashes its worker or keeps changing
@@ -35,6 +39,20 @@ def is_due(now: Upload, stored: Upload | None, settings: Settings, retry_failed:
         return stored.stamp != refusal_stamp(settings)
     attempts = settings.download.attempts if is_url(now.source) else FILE_ATTEMPTS
     return stored.error.kind in PASSING and stored.attempts < attempts
+
+
+def taken_down(db: Connection, named: list[Upload]) -> set[str]:
+    """The ids of those whose sources show them to be taken down. Their content may show that of others."""
+    marks = takedowns.overlapping(db, named)
+    return {now.id for now in named if any(_still_holds(mark, now) for mark in marks.get(now.id, []))}
+
+
+def _still_holds(mark: Mark, now: Upload) -> bool:
+    """It ends only when another file has taken the name. One that was still being written is the same file."""
+    if now.stamp in (None, mark.stamp) or mark.stamp is None or mark.content_key is None:
+        return True
+    found_by_its_key = size_in(now.stamp) == size_in(mark.stamp) and now.crop.key == mark.crop.key
+    return not found_by_its_key and began_as(Path(now.source), mark.stamp, mark.crop, mark.content_key)
 
 
 def refusal_stamp(settings: Settings) -> str:

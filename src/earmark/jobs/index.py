@@ -15,8 +15,9 @@ def index(job: Job, material: Material, rebuild: bool = False) -> None:
         with job.home.reading() as db:
             live, waiting = models.in_role(db, "encoder"), models.in_role(db, "next_encoder")
             recogniser, pinned = models.in_role(db, "recogniser"), models.in_role(db, "pinned")
-        for encoder in filter(None, (live, waiting) if rebuild else ()):
-            vectors.rebuild(job.home, encoder.id)
+            rebuilt = models.ids_of_kind(db, "encoder") if rebuild else []
+        for encoder_id in rebuilt:
+            vectors.rebuild(job.home, encoder_id)
             job.note("The index was rebuilt from the stored vectors.")
 
         if pinned:

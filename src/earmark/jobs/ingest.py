@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from earmark.errors import EarmarkError
-from earmark.ingest.capture import capture, crashed, file_stamp, identify
+from earmark.ingest.capture import capture, crashed, file_stamp, identify, size_in
 from earmark.ingest.items import Item, printable
 from earmark.ingest.sources import LabelledSource
 from earmark.jobs.cluster import batched
 from earmark.jobs.downloads import capture_urls
-from earmark.jobs.due import as_upload, is_due
+from earmark.jobs.due import as_upload, is_due, taken_down
 from earmark.jobs.intake import Results, TakenDown, commit, described, update_descriptions
 from earmark.jobs.job import Job
 from earmark.jobs.lists import store_labels
@@ -46,7 +46,7 @@ def _due(job: Job, items: list[Item], named: dict[str, Upload], retry_failed: bo
     with job.home.reading() as db:
         known = uploads.by_ids(db, named)
         due = {key for key, now in named.items() if is_due(now, known.get(key), job.home.settings, retry_failed)}
-        deleted = takedowns.covering(db, [named[key] for key in due if key not in known])
+        deleted = taken_down(db, [named[key] for key in due if key not in known])
         held = holds.among(db, due)
     settled = [(item, known[item.id]) for item in items if item.id not in due]
     update_descriptions(job, [item for item, stored in settled if described(item, stored) != stored])
@@ -64,7 +64,7 @@ def _read(job: Job, items: list[Item], named: dict[str, Upload]) -> Iterator[Res
     """Results in batches. Files are hashed first, so that known content and copies are not decoded."""
 
     def size(item: Item) -> float:
-        return int((named[item.id].stamp or "0").split()[0])
+        return size_in(named[item.id].stamp)
 
     files = [item for item in items if not (item.is_url or item.audio)]
     missing = [item for item in files if not named[item.id].stamp]

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from earmark.ingest.items import Item
-from earmark.jobs.due import OUT_OF_REACH, is_same_input, refusal_stamp
+from earmark.jobs.due import OUT_OF_REACH, is_same_input, refusal_stamp, taken_down
 from earmark.jobs.job import Job
 from earmark.records import FailedUpload, Failure
-from earmark.store import contents, holds, takedowns, uploads
+from earmark.store import contents, holds, label_edits, takedowns, uploads
 from earmark.store.contents import Content
 from earmark.store.uploads import Upload
 
@@ -29,6 +29,10 @@ def commit(job: Job, results: Results, named: dict[str, Upload]) -> None:
         batch = []
         for item, result in _admitted(job, db, results, named, known):
             now, before = named[item.id], known.get(item.id)
+            if before and before.content_id and _would_lose_labels(db, before.content_id, result):
+                job.note(f"{now.source} is damaged or half-written. It keeps its sound and the labels set on it.")
+                job.report.unchanged += 1
+                continue
             if isinstance(result, Content):
                 upload = _with_content(job, now, before, result.id or contents.add(db, result), result)
             elif before and before.content_id and result.kind in OUT_OF_REACH:
@@ -66,7 +70,7 @@ def _admitted(
     """Content that was taken down stays with the uploads that have it, and is given to no other."""
     keys = takedowns.among(db, (result.key for _, result in results if not isinstance(result, Failure)))
     surviving = contents.ids_by_key(db, keys)
-    deleted = takedowns.covering(db, [named[item.id] for item, _ in results if item.id not in known])
+    deleted = taken_down(db, [named[item.id] for item, _ in results if item.id not in known])
     held = holds.among(db, known)
     admitted = []
     for item, result in (pair for pair in results if pair[0].id not in held):
@@ -80,6 +84,13 @@ def _admitted(
         elif not isinstance(result, TakenDown):  # if it is, the takedown has been lifted, and the next run reads it
             admitted.append((item, result))
     return admitted
+
+
+def _would_lose_labels(db: Connection, content_id: int, result: Content | Failure) -> bool:
+    """A list states its labels again when the file is whole, but those that were set by hand would be gone."""
+    is_damaged = result.kind not in OUT_OF_REACH if isinstance(result, Failure) else result.partial
+    is_same = isinstance(result, Content) and result.id == content_id
+    return is_damaged and not is_same and label_edits.has_edits(db, content_id)
 
 
 def _with_content(job: Job, now: Upload, before: Upload | None, content_id: int, content: Content) -> Upload:

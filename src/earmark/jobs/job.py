@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
-from earmark.errors import EarmarkError, HomeBusyError
+from earmark.errors import EarmarkError, HomeBusyError, MissingFileError
 from earmark.ingest.items import printable
 from earmark.jobs.cluster import Cluster
 from earmark.progress import Progress, unreported
 from earmark.records import Report, RunOutcome
 from earmark.store import contents, leftovers, runs
 from earmark.store.home import Home
+
+BRIEF = ("delete", "labels")  # commands that wait for no job, and that other jobs wait for
+LONGEST_WAIT_S = 600
 
 
 @dataclass(frozen=True)
@@ -41,28 +44,28 @@ class Job:
 
 @contextmanager
 def job_in(home: Home, command: str, progress: Progress, cluster: Cluster | None = None) -> Iterator[Job]:
-    with home.locked():
+    with _turn(home, command):
         with home.writing() as db:
             name = runs.begin(db, command)
         own = home.for_run(name)
         job = Job(name, own, cluster or Cluster(home.settings), progress, Report())
         try:
             leftovers.remove_retired(own)
-            _tidy(own)
+            _tidy(job, command)
             with ExitStack() if cluster else job.cluster:
                 job.cluster.work_in(own.files)
                 yield job
-            _tidy(own)
+            left = _tidy(job, command)
             job.record("done")
             leftovers.mark_swept(own)
         except BaseException as error:
             with suppress(EarmarkError, OSError):  # the first error is the one to show
                 leftovers.sweep(own)  # first, as the disk may be full
                 job.record("failed", printable(str(error)) or type(error).__name__)
-                _tidy(own)
+                _tidy(job, command)
             raise
     with home.reading() as db:
-        was_deleted_just_now = bool(contents.unused(db))
+        was_deleted_just_now = bool(contents.unused(db).keys() - left)
     if was_deleted_just_now:
         erase_deleted(home)
 
@@ -76,14 +79,38 @@ def erase_deleted(home: Home) -> bool:
         return False
 
 
-def _tidy(home: Home) -> None:
-    leftovers.sweep(home)
+def _turn(home: Home, command: str) -> AbstractContextManager[object]:
+    """The home's lock. A night's run is not lost to a takedown or a label edit that happens to be under way."""
+    deadline = time.monotonic() + LONGEST_WAIT_S
+    while True:
+        stack = ExitStack()
+        try:
+            stack.enter_context(home.locked())
+            return stack
+        except HomeBusyError:
+            latest = home.query(lambda db: runs.latest(db, 1)) if home.exists else []
+            is_brief = any(run.command in BRIEF and run.outcome == "running" for run in latest)
+            if command in BRIEF or not is_brief or time.monotonic() > deadline:
+                raise
+        time.sleep(0.2)
+
+
+def _tidy(job: Job, command: str) -> set[int]:
+    """Gives the contents that could not be purged. Only `delete` fails over them, as it has nothing else to do."""
+    leftovers.sweep(home := job.home)
     with home.reading() as db:
         unused = contents.unused(db)
     if unused:
         from earmark.serving.erasure import purge  # FAISS is slow to import
 
-        purge(home, set(unused))
+        try:
+            purge(home, set(unused))
+        except MissingFileError as error:
+            job.note(text := f"Deleted or replaced uploads are still on the disk. {error}")
+            if command == "delete":
+                raise EarmarkError(text) from error
+            return set(unused)
     if any(unused.values()):
         leftovers.remove_retired(home)
         home.forget_log()
+    return set()

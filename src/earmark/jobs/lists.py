@@ -13,6 +13,12 @@ from earmark.store.labels import Label
 
 def store_labels(job: Job, source: LabelledSource) -> None:
     with job.home.writing() as db:
+        if emptied := _emptied_folder(db, source):
+            job.note(
+                f"{emptied} is empty, so the labels of {source.origin} stay as they were. "
+                "If no mount is away, remove that folder to drop its class."
+            )
+            return
         others = {name: classes for name, classes in labels.lists(db).items() if name != source.origin}
         spelling = {name.casefold(): name for classes in others.values() for name in classes}
         names = {label.name for item in source.items for label in item.labels if label.name}
@@ -31,6 +37,12 @@ def store_labels(job: Job, source: LabelledSource) -> None:
             else:  # it was moved or renamed, and this is what it says today
                 label_edits.remove(db, shared, other)
                 job.report.labels_changed = True
+
+
+def _emptied_folder(db: Connection, source: LabelledSource) -> Path | None:
+    before = {name.casefold() for name in labels.lists(db).get(source.origin, [])}
+    folders = Path(source.origin).iterdir() if Path(source.origin).is_dir() else ()
+    return next((x for x in folders if x.name.casefold() in before and x.is_dir() and not any(x.iterdir())), None)
 
 
 def _by_content(job: Job, db: Connection, source: LabelledSource) -> list[tuple[int, Label]]:

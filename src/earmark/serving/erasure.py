@@ -4,6 +4,8 @@ from bisect import bisect_left
 
 import numpy as np
 
+from earmark.errors import MissingFileError
+from earmark.serving import vectors
 from earmark.serving.index import WINDOW_BITS, Index, content_ids, write_segment
 from earmark.store import contents, models, outputs, segments
 from earmark.store.files import Files
@@ -16,18 +18,31 @@ def purge(home: Home, ids: set[int]) -> None:
     with home.reading() as db:
         keys = {content.key for content in contents.by_ids(db, ids).values()}
         tables = outputs.rewritten_without(db, home.files, ids)
-        parts = segments.where(db)
     frames = home.cache.names("frames")
     home.cache.remove_all(name for name in frames if name.rpartition("/")[2].partition("-")[0] in keys)
 
     gone = sorted(ids)
-    remains = {part: _without(home.files, part, gone) for part in parts if _may_hold(part, gone)}
+    with home.reading() as db:
+        encoder_ids = {part.encoder_id for part in segments.where(db) if _may_hold(part, gone)}
+    remains: dict[Segment, Segment | None] = {}
+    for encoder_id in encoder_ids:
+        try:
+            remains |= _segments_without(home, encoder_id, gone)
+        except MissingFileError:
+            vectors.rebuild(home, encoder_id)
+            remains |= _segments_without(home, encoder_id, gone)
     changed = {old: new for old, new in remains.items() if new != old}
     with home.writing() as db:
         outputs.move(db, tables)
         segments.swap(db, list(changed), [new for new in changed.values() if new])
         models.forget_taught(db, home.files, ids)
         contents.purge(db, ids)
+
+
+def _segments_without(home: Home, encoder_id: str, gone: list[int]) -> dict[Segment, Segment | None]:
+    with home.reading() as db:
+        parts = [part for space in vectors.SPACES for part in segments.of_space(db, encoder_id, space)]
+    return {part: _without(home.files, part, gone) for part in parts if _may_hold(part, gone)}
 
 
 def _may_hold(part: Segment, gone: list[int]) -> bool:
@@ -40,7 +55,5 @@ def _without(files: Files, part: Segment, gone: list[int]) -> Segment | None:
     count = np.isin(content_ids(index.ids()), gone).sum()
     if count in (0, part.size):
         return None if count else part
-    kept = (
-        (ids[rows], vectors[rows]) for ids, vectors in index.entries() for rows in [~np.isin(content_ids(ids), gone)]
-    )
+    kept = ((ids[rows], values[rows]) for ids, values in index.entries() for rows in [~np.isin(content_ids(ids), gone)])
     return write_segment(files, part.encoder_id, part.space, kept)

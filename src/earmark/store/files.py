@@ -106,7 +106,11 @@ class Files:
         import pyarrow.compute as pc
         import pyarrow.parquet as pq
 
-        table = pq.ParquetFile(pa.BufferReader(self.read(name))).read()
+        data = self.read(name)
+        try:
+            table = pq.ParquetFile(pa.BufferReader(data)).read()
+        except (pa.ArrowInvalid, OSError) as error:
+            raise MissingFileError(f"{self.path(name)} is damaged. Restore it from a backup.") from error
         return table.filter(pc.is_in(table["content_id"], pa.array(content_ids, pa.int64())))
 
     def remove(self, name: str) -> None:

@@ -28,6 +28,11 @@ def listed(db: Connection) -> Iterator[StoredLabel]:
         )
 
 
+def has_edits(db: Connection, content_id: int) -> bool:
+    query = select(labels.c.id).join(origins).where(origins.c.kind == EDIT, labels.c.content_id == content_id)
+    return db.execute(query.limit(1)).first() is not None
+
+
 def class_names(db: Connection) -> set[str]:
     new_name = new_names(db)
     stored = db.scalars(select(labels.c.name).where(labels.c.name.is_not(None), labels.c.present).distinct())

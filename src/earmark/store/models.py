@@ -88,8 +88,11 @@ def training_contents(db: Connection, model_id: str | None) -> set[int]:
 
 
 def trained_with(db: Connection, content_ids: Iterable[int]) -> list[Model]:
+    """With the models that stand on those."""
     query = select(trained_on.c.model_id).distinct()
     ids = {x for some in in_batches(content_ids) for x in db.scalars(query.where(trained_on.c.content_id.in_(some)))}
+    for _ in ("their students", "and those students' recognisers"):
+        ids |= {child for model_id in ids for child in children(db, model_id)}
     return [by_id(db, model_id) for model_id in sorted(ids)]
 
 

@@ -35,14 +35,20 @@ def drop(db: Connection, *conditions: ColumnElement[bool]) -> None:
     retire(db, files - in_use)
 
 
-def replace(db: Connection, model_id: str, written: Written, older_model_ids: list[str]) -> None:
-    drop(db, outputs.c.content_id.in_(written.contents), outputs.c.model_id.in_(older_model_ids))
+def replace(db: Connection, files: Files, model_id: str, written: Written, older_model_ids: list[str]) -> None:
+    """No file keeps a superseded row, which a deletion would not find."""
+    is_older = outputs.c.model_id.in_(older_model_ids)
+    copies = rewritten_without(db, files, set(written.contents), is_older)
+    drop(db, outputs.c.content_id.in_(written.contents), is_older)
+    move(db, copies)
     add(db, model_id, written)
 
 
-def rewritten_without(db: Connection, files: Files, content_ids: set[int]) -> dict[str, str]:
+def rewritten_without(
+    db: Connection, files: Files, content_ids: set[int], *only: ColumnElement[bool]
+) -> dict[str, str]:
     """Writes a copy without those contents of each file that they share with others. Gives each one's new name."""
-    query = select(outputs.c.file).distinct()
+    query = select(outputs.c.file).where(*only).distinct()
     shared = {x for some in in_batches(content_ids) for x in db.scalars(query.where(outputs.c.content_id.in_(some)))}
     copies = {}
     for name in shared:

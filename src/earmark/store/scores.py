@@ -35,9 +35,9 @@ def write(files: Files, by_content: dict[int, Heard]) -> Written:
     return Written(files.write_table("scores", table), {key: bool(heard.tags) for key, heard in by_content.items()})
 
 
-def commit(db: Connection, recogniser_id: str, written: Written) -> None:
+def commit(db: Connection, files: Files, recogniser_id: str, written: Written) -> None:
     """A content has the scores of one recogniser at a time."""
-    outputs.replace(db, recogniser_id, written, models.ids_of_kind(db, "recogniser"))
+    outputs.replace(db, files, recogniser_id, written, models.ids_of_kind(db, "recogniser"))
 
 
 def among(db: Connection, content_ids: Iterable[int]) -> set[int]:

@@ -1,38 +1,45 @@
 """What was deleted and must not come back. A takedown keeps a name and a hash, and nothing that can be played."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select
 
 from earmark.records import Takedown
 from earmark.store.database import in_batches
-from earmark.store.schema import contents, takedowns, timestamp
+from earmark.store.schema import contents, now, takedowns, timestamp
 from earmark.store.uploads import Upload
+from earmark.times import Crop
 
 
 def add(db: Connection, upload: Upload, content_key: str | None) -> None:
-    """It keeps out that id while its source is unchanged, and that content under any new id."""
-    same = (takedowns.c.upload_id == upload.id) & takedowns.c.content_key.is_not_distinct_from(content_key)
+    """It keeps that content out under any id, and that part of its source. Without content, the source for good."""
+    of_content = takedowns.c.content_key.is_not_distinct_from(content_key)
+    same = delete(takedowns).where(takedowns.c.upload_id == upload.id, of_content)
+    first = min(db.scalars(same.returning(takedowns.c.created_at)), default=now())
     values = {"upload_id": upload.id, "source": upload.source, "crop_key": upload.crop.key, "stamp": upload.stamp}
-    db.execute(delete(takedowns).where(same))
-    db.execute(insert(takedowns).values(content_key=content_key, **values))
+    db.execute(insert(takedowns).values(content_key=content_key, created_at=first, **values))
 
 
-def covering(db: Connection, named: list[Upload]) -> set[str]:
-    """The ids of those that are taken down, as known without reading them. A URL or an absent file has no stamp."""
+@dataclass(frozen=True)
+class Mark:
+    """What a takedown knows of its source."""
+
+    crop: Crop
+    stamp: str | None
+    content_key: str | None
+
+
+def overlapping(db: Connection, named: list[Upload]) -> dict[str, list[Mark]]:
+    """By id, the takedowns of the same source whose crops overlap the upload's."""
     if not db.execute(select(takedowns).limit(1)).first():
-        return set()
-    query = select(takedowns)
-    sources = in_batches({upload.source for upload in named})
-    rows = [row for some in sources for row in db.execute(query.where(takedowns.c.source.in_(some)))]
-    as_they_were = {(row.source, row.crop_key, row.stamp) for row in rows}
-    whatever_their_stamp = {(row.source, row.crop_key) for row in rows}
-    return {
-        upload.id
-        for upload in named
-        if (upload.source, upload.crop.key, upload.stamp) in as_they_were
-        or (upload.stamp is None and (upload.source, upload.crop.key) in whatever_their_stamp)
-    }
+        return {}
+    marks = defaultdict(list)
+    for some in in_batches({upload.source for upload in named}):
+        for row in db.execute(select(takedowns).where(takedowns.c.source.in_(some))):
+            marks[row.source].append(Mark(Crop.of_key(row.crop_key), row.stamp, row.content_key))
+    return {x.id: own for x in named if (own := [mark for mark in marks[x.source] if mark.crop.overlaps(x.crop)])}
 
 
 def among(db: Connection, content_keys: Iterable[str]) -> set[str]:
