@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -28,6 +29,13 @@ def test_workers_see_the_real_home_folder(ray_running):
     with Cluster(Settings()) as cluster:
         [(_, home)] = cluster.map(lambda _: os.environ["HOME"], [[1]])
     assert home == os.environ["HOME"]
+
+
+def test_rays_folder_is_closed_to_other_users(ray_running):
+    import ray
+
+    logs = Path(ray.nodes()[0]["RayletSocketName"])
+    assert any(folder.stat().st_mode & 0o077 == 0 for folder in logs.parents if folder.name.startswith("earmark-"))
 
 
 def test_batches_keep_within_both_limits():

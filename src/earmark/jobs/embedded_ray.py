@@ -12,7 +12,7 @@ from unittest.mock import patch
 from earmark.ingest.scratch import scratch_folder
 
 OBJECT_STORE_BYTES = 256 * 2**20  # tasks pass file names, not audio
-LONGEST_TEMP_PATH = 16  # characters; Ray's sockets lie deep below it, and their paths are limited to 107
+LONGEST_TEMP_PATH = 14  # characters; Ray's sockets lie deep below it, and their paths are limited to 107
 _TOKEN = secrets.token_hex(32)  # one for the whole process, as Ray keeps the first that it sees
 
 
@@ -33,7 +33,7 @@ def embedded_ray(workers: int) -> Iterator[None]:
                 object_store_memory=OBJECT_STORE_BYTES,
                 logging_level=logging.ERROR,
                 log_to_driver=False,
-                _temp_dir=str(folder),
+                _temp_dir=str(folder / "r"),  # Ray opens this one to every user
                 runtime_env={"env_vars": {"HOME": real_home}},  # workers need the model cache and credentials
             )
         try:
