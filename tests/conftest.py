@@ -9,7 +9,7 @@ from earmark import Earmark
 from earmark.demo import write_sounds
 from earmark.jobs.embedded_ray import embedded_ray
 from tests import servers
-from tests.helpers import QUICK_SETTINGS
+from tests.helpers import QUICK_SETTINGS, RULES, add_settings, write_uploads
 
 settings.register_profile("earmark", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("earmark")
@@ -80,3 +80,16 @@ def trained_home(tmp_path_factory, sounds, ray_running):
 def trained(trained_home, tmp_path):
     """A copy that a test may change."""
     return Earmark(shutil.copytree(trained_home, tmp_path / "copy"))
+
+
+@pytest.fixture(scope="session")
+def moderated_home(tmp_path_factory, trained_home):
+    """With rules, and a night's uploads in the queue. Shared, so only for reading."""
+    folder = tmp_path_factory.mktemp("moderated")
+    add_settings(shutil.copytree(trained_home, folder / "home"), RULES).run(write_uploads(folder))
+    return folder / "home"
+
+
+@pytest.fixture
+def moderated(moderated_home, tmp_path):
+    return Earmark(shutil.copytree(moderated_home, tmp_path / "moderated"))

@@ -9,7 +9,9 @@ from threading import Thread
 import av
 import numpy as np
 
-from earmark.demo import generate
+from earmark import Earmark
+from earmark.demo import generate, write_wav
+from earmark.serving.synthetic import foreign_sound
 
 RATE = 16_000
 QUICK_SETTINGS = """backbone = "none"
@@ -22,6 +24,61 @@ steps = 60
 [student]
 steps = 60
 """
+RULES = """
+[[rules]]
+tag = "siren"
+severity = "high"
+
+[[rules]]
+name = "knocking"
+tag = "Knocks"
+severity = "low"
+
+[queue]
+audit_share = 0
+
+[server]
+workers = 1
+"""
+MARKUP = "<img src=x onerror=window.broken=1>"
+
+
+def add_settings(home, text, instead_of=None):
+    """Gives the home, opened anew."""
+    before = (home / "earmark.toml").read_text()
+    assert instead_of is None or instead_of in before
+    (home / "earmark.toml").write_text(before.replace(instead_of, text) if instead_of else f"{before}\n{text}")
+    return Earmark(home)
+
+
+def write_uploads(folder):
+    """Gives their list. In "late", a siren is heard from 8 to 11 s."""
+    sounds = {
+        "late": np.concatenate([pause(2), sound("engine", 3, 1), pause(3), sound("siren", 3, 2), pause(2)]),
+        "=siren": sound("siren", 2, 3),
+        "knocks": sound("knocks", 2, 6),
+        "engine": sound("engine", 2, 5),
+    }
+    rows = ["id,path,title,chaîne"]
+    for number, (name, samples) in enumerate(sounds.items()):
+        rows.append(f"{name},{write_wav(folder / f'{number}.wav', samples)},{MARKUP},{'news' if number % 2 else 'été'}")
+    (folder / "uploads.csv").write_text("\n".join(rows), "utf-8")
+    return folder / "uploads.csv"
+
+
+def recording(seconds, seed):
+    """A sound of no class, with no two seconds alike."""
+    rng = np.random.default_rng([seed, 7])
+    return np.concatenate([foreign_sound(RATE, rng) / 65_536 for _ in range(seconds)])
+
+
+def degraded(path, samples, seed=0):
+    """At another volume, with noise 15 dB down, as Opus at 32 kbit/s."""
+    noisy = 0.4 * (samples + np.random.default_rng(seed).normal(0, samples.std() * 10 ** (-15 / 20), len(samples)))
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libopus", rate=RATE, layout="mono", bit_rate=32_000)
+        container.mux([*stream.encode(audio_frame(noisy[None], RATE, "mono")), *stream.encode(None)])
+    return path
 
 
 def sound(kind, seconds=2.0, seed=100):
@@ -112,7 +169,7 @@ def answering(answer, host="127.0.0.1", port=0, tls=None):
             with suppress(OSError):
                 answer(self)
 
-        do_CONNECT = do_GET
+        do_CONNECT = do_POST = do_GET
 
         def reply(self, body=b"", status=200, **headers):
             """A body that is not bytes is an iterable of them, sent without a length."""

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from earmark.errors import EarmarkError, UsageError
-from earmark.records import Deletion, Evaluation, Event, Hit, Record, Report, Run, Status, Tag, Topic
+from earmark.records import Deletion, Evaluation, Event, Hit, Match, Record, Report, Run, Status, Tag, Topic
+from earmark.records.moderation import QueueItem, Verdict
 
 if TYPE_CHECKING:
     from earmark.api import Earmark
@@ -18,7 +19,9 @@ __all__ = [
     "Evaluation",
     "Event",
     "Hit",
+    "Match",
     "Preview",
+    "QueueItem",
     "Record",
     "Report",
     "Run",
@@ -27,6 +30,7 @@ __all__ = [
     "Tag",
     "Topic",
     "UsageError",
+    "Verdict",
 ]
 _SLOW_TO_IMPORT = {"Earmark": "earmark.api", "Preview": "earmark.ingest.preview", "Settings": "earmark.settings"}
 

@@ -13,8 +13,16 @@ class HomeBusyError(EarmarkError):
     """Another job is running in the home."""
 
 
-class UnknownUploadError(EarmarkError):
-    """No stored upload has that id or source."""
+class NotFoundError(EarmarkError):
+    """No upload, queue item, block or token has that name."""
+
+
+class ConflictError(EarmarkError):
+    """What was asked for does not fit what is stored now."""
+
+
+class NoModelError(EarmarkError):
+    """The home has no encoder, or no recogniser, yet."""
 
 
 class MissingFileError(EarmarkError):

@@ -1,7 +1,9 @@
 """Seconds, samples, and the way from a trimmed recording back to the original."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+
+from earmark.errors import UsageError
 
 SAMPLE_RATE = 16_000  # Hz; all audio is mono at this rate once decoded
 
@@ -18,6 +20,17 @@ def to_seconds(samples: int) -> float:
 class Span:
     start_s: float
     end_s: float
+
+    @classmethod
+    def of(cls, start_s: float | None, end_s: float | None) -> "Span | None":
+        """From times that a user gave."""
+        if start_s is None and end_s is None:
+            return None
+        if start_s is None or end_s is None:
+            raise UsageError("Give both a start and an end, or neither.")
+        if not 0 <= start_s < end_s < float("inf"):
+            raise UsageError(f"The end ({end_s:g}) must be after the start ({start_s:g}), from 0 on.")
+        return cls(start_s, end_s)
 
     @property
     def length_s(self) -> float:
@@ -58,6 +71,10 @@ class Timeline:
 
     kept: tuple[tuple[int, int], ...] = ()
 
+    @classmethod
+    def of(cls, kept: Iterable[Sequence[int]]) -> "Timeline":
+        return cls(tuple((start, end) for start, end in kept))
+
     @property
     def kept_s(self) -> float:
         return to_seconds(sum(end - start for start, end in self.kept))
@@ -65,6 +82,9 @@ class Timeline:
     @property
     def spans(self) -> list[Span]:
         return [Span(to_seconds(start), to_seconds(end)) for start, end in self.kept]
+
+    def kept_before(self, sample: int) -> int:
+        return sum(min(end, sample) - start for start, end in self.kept if start < sample)
 
     def locate(self, first: int, count: int) -> Iterator[tuple[int, int]]:
         """The stretches of the original that `count` trimmed samples, from `first` on, came from."""

@@ -12,9 +12,10 @@ from earmark import EarmarkError, Settings
 from earmark.demo import write_wav
 from earmark.ingest import capture as capturing
 from earmark.ingest import containers, stamps
-from earmark.ingest.capture import capture, crashed, file_stamp, identify
+from earmark.ingest.capture import capture, crashed, identify
 from earmark.ingest.decode import Decoder
 from earmark.ingest.items import Item
+from earmark.ingest.stamps import patient_stamp_of
 from earmark.ingest.watchdog import WATCHDOG
 from earmark.jobs.cluster import Cluster
 from earmark.store.files import Files
@@ -94,6 +95,6 @@ def test_a_mount_that_does_not_answer_the_driver_stops_the_job(tmp_path, monkeyp
 
     with monkeypatch.context() as impatient, pytest.raises(EarmarkError, match="Check the mount"):
         impatient.setattr(stamps, "PATIENCE_S", 0.05)
-        file_stamp(Dead("a.wav"))
+        patient_stamp_of(Dead("a.wav"))
     revived.set()
-    assert file_stamp(write_wav(tmp_path / "a.wav", tone(1))).startswith("32044 ")
+    assert patient_stamp_of(write_wav(tmp_path / "a.wav", tone(1))).startswith("32044 ")

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
@@ -37,7 +37,7 @@ def test_its_records_counts_and_searches_are_as_they_were(released, tmp_path):
     assert holds(list(map(json.loads, (tmp_path / "all.jsonl").read_text().splitlines())), expected["records"])
     assert holds(asdict(earmark.status()), expected["status"])
     assert holds(list(map(asdict, earmark.search(id="pool-siren-0", k=3))), expected["hits"])
-    for listed in ("holds", "takedowns", "runs"):
+    for listed in ("holds", "takedowns", "runs", "queue", "blocks", "tokens"):
         assert holds(list(map(asdict, getattr(earmark, listed)())), expected.get(listed, []))
 
 
@@ -52,7 +52,10 @@ def test_its_pseudo_labels_are_all_there(released):
 def test_its_models_and_audio_still_serve_new_work(released, tmp_path, ray_running):
     earmark, expected = released
     new = write_wav(tmp_path / "new.wav", sound("siren"))
+    report = earmark.run()  # at most, it makes the fingerprints that older formats lacked
+    assert not replace(report, fingerprinted=0).did_work
     assert not earmark.run().did_work
+    assert [match.id for match in earmark.matches(id="pool-siren-0")] == ["copy"]
     assert best(*earmark.tag(new)) == "siren"
 
     earmark.ingest(new)

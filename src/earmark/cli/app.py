@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,7 @@ from typer import Argument, Context, Option
 
 from earmark.cli import FAILED, reports
 from earmark.cli.terminal import complain, print_json, progress_shown, say
+from earmark.errors import UsageError
 from earmark.records import Report
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ app = typer.Typer(
 SOURCES_HELP = "Media files, folders, lists or URLs."
 DASHED_IDS = {"ignore_unknown_options": True}  # YouTube's ids may begin with a dash
 Ids = Annotated[list[str], Argument(metavar="ID", help="Uploads' ids, or their sources.")]
+Start = Annotated[float | None, Option(metavar="S", help="Where it starts, in seconds of the original.")]
+End = Annotated[float | None, Option(metavar="S", help="Where it ends.")]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines alone.")]
 
 
@@ -62,6 +66,16 @@ def opened(home: str | Path | None, bars: bool = True, prints: bool = False) -> 
     except KeyboardInterrupt:
         say("Stopped. Finished work is kept, and the same command carries on from there.", stderr=True)
         raise
+
+
+def span_of(start: float | None, end: float | None) -> tuple[float, float] | None:
+    if (start is None) != (end is None):
+        raise UsageError("Give both --start and --end, or neither.")
+    return None if start is None or end is None else (start, end)
+
+
+def date_option(text: str) -> Any:
+    return Option(metavar="DATE", parser=datetime.fromisoformat, help=text)
 
 
 def finish(report: Report, as_json: bool, next_step: str) -> None:

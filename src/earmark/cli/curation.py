@@ -8,9 +8,8 @@ import typer
 from typer import Argument, Context, Option
 
 from earmark.cli import tables
-from earmark.cli.app import DASHED_IDS, Ids, Json, app, finish, opened, print_all
+from earmark.cli.app import DASHED_IDS, End, Ids, Json, Start, app, date_option, finish, opened, print_all, span_of
 from earmark.cli.terminal import print_json, say
-from earmark.errors import UsageError
 
 labels = typer.Typer(help="List, set, remove and rename labels.", rich_markup_mode=None)
 models = typer.Typer(help="List model versions, promote one or roll back.", rich_markup_mode=None)
@@ -39,17 +38,14 @@ def set_labels(
     context: Context,
     ids: Ids,
     label: Annotated[list[str], Option(metavar="CLASS", help="A class that they have, or none. Repeatable.")],
-    start: Annotated[float | None, Option(metavar="S", help="Where it starts, in seconds of the original.")] = None,
-    end: Annotated[float | None, Option(metavar="S", help="Where it ends.")] = None,
+    start: Start = None,
+    end: End = None,
     add: Annotated[bool, Option("--add", help="Say nothing of the other classes.")] = False,
     as_json: Json = False,
 ) -> None:
     """Say which classes uploads have, overruling lists."""
-    if (start is None) != (end is None):
-        raise UsageError("Give both --start and --end, or neither.")
-    span = None if start is None or end is None else (start, end)
     with opened(context.obj) as earmark:
-        report = earmark.set_labels(*ids, labels=label, span=span, add=add)
+        report = earmark.set_labels(*ids, labels=label, span=span_of(start, end), add=add)
     finish(report, as_json, RESCORE)
 
 
@@ -79,14 +75,11 @@ def rename(context: Context, old: str, new: str, as_json: Json = False) -> None:
 @app.command()
 def rescore(
     context: Context,
-    since: Annotated[
-        datetime | None,
-        Option(metavar="DATE", parser=datetime.fromisoformat, help="Only uploads ingested since, as in 2026-12-31."),
-    ] = None,
+    since: Annotated[datetime | None, date_option("Only uploads ingested since, as in 2026-12-31.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Count what would change, and store nothing.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Apply today's recogniser to stored uploads."""
+    """Apply today's recogniser and rules to stored uploads."""
     with opened(context.obj) as earmark:
         rescored = earmark.rescore(since=since, dry_run=dry_run)
     (print_json if as_json else tables.show_rescored)(rescored)

@@ -36,6 +36,18 @@ def clock(seconds: float) -> str:
     return f"{hours}:{minutes:02}:{tenths / 10:04.1f}" if hours else f"{minutes}:{tenths / 10:04.1f}"
 
 
+def when(timestamp: str) -> str:
+    return timestamp[:16].replace("T", " ")
+
+
+def stretch(start_s: float, end_s: float) -> str:
+    return f"{clock(start_s)}-{clock(end_s)}"
+
+
+def share(value: float | None) -> str:
+    return "" if value is None else f"{value:.0%}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

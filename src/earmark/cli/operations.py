@@ -20,11 +20,12 @@ def delete(
     context: Context,
     ids: Ids,
     all_copies: Annotated[bool, Option("--all-copies", help="Also delete other uploads of the same sound.")] = False,
+    block: Annotated[bool, Option("--block", help="Keep an unplayable fingerprint that catches copies.")] = False,
     as_json: Json = False,
 ) -> None:
     """Take uploads off the disk, for good."""
     with opened(context.obj) as earmark:
-        deletion = earmark.delete(*ids, all_copies=all_copies)
+        deletion = earmark.delete(*ids, all_copies=all_copies, block=block)
     (print_json if as_json else reports.show_deletion)(deletion)
 
 

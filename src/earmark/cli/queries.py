@@ -2,17 +2,32 @@
 
 import json
 import sys
+from datetime import datetime
 from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Context, Option
 
 from earmark.cli import SOME_FAILED, tables
-from earmark.cli.app import DASHED_IDS, SOURCES_HELP, Ids, Json, app, opened, print_all
+from earmark.cli.app import (
+    DASHED_IDS,
+    SOURCES_HELP,
+    End,
+    Ids,
+    Json,
+    Start,
+    app,
+    date_option,
+    opened,
+    print_all,
+    span_of,
+)
 from earmark.cli.stages import AudioRoot
 from earmark.cli.terminal import print_json, say
 from earmark.errors import UsageError
 
+QueryFile = Annotated[str | None, Argument(metavar="FILE", help="A media file or URL.", show_default=False)]
+QueryId = Annotated[str | None, Option("--id", metavar="ID", help="A stored upload, in place of a file.")]
 Neighbours = Annotated[bool, Option("--neighbours", help="Show which uploads voted for each topic.")]
 
 
@@ -44,15 +59,37 @@ def tag(
 @app.command()
 def search(
     context: Context,
-    file: Annotated[str | None, Argument(metavar="FILE", help="A media file or URL.", show_default=False)] = None,
-    upload_id: Annotated[str | None, Option("--id", metavar="ID", help="A stored upload, in place of a file.")] = None,
+    file: QueryFile = None,
+    upload_id: QueryId = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many uploads to give.")] = 10,
+    start: Start = None,
+    end: End = None,
+    tag: Annotated[str | None, Option(metavar="CLASS", help="Only uploads with this tag.")] = None,
+    topic: Annotated[str | None, Option(metavar="NAME", help="Only uploads with this topic.")] = None,
+    since: Annotated[datetime | None, date_option("Only uploads ingested since, as in 2026-12-31.")] = None,
+    until: Annotated[datetime | None, date_option("Only those ingested before.")] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="Only those whose list says so. Repeatable.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Find stored uploads that sound similar."""
+    """Find stored uploads that sound similar, to all of a recording or to a part."""
+    from earmark.serving.search import columns_of
+
+    span, columns = span_of(start, end), columns_of(where or [])
     with opened(context.obj) as earmark:
-        hits = earmark.search(file, id=upload_id, k=k)
+        hits = earmark.search(
+            file, id=upload_id, k=k, span=span, tag=tag, topic=topic, since=since, until=until, where=columns
+        )
     print_all(hits, as_json, tables.show_hits)
+
+
+@app.command()
+def matches(context: Context, file: QueryFile = None, upload_id: QueryId = None, as_json: Json = False) -> None:
+    """Find stored uploads that contain the same recording."""
+    with opened(context.obj) as earmark:
+        found = earmark.matches(file, id=upload_id)
+    print_all(found, as_json, tables.show_matches)
 
 
 @app.command(context_settings=DASHED_IDS)

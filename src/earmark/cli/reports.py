@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from earmark.cli.layout import counted, short, table, tally
+from earmark.cli.layout import counted, short, table, tally, when
 from earmark.cli.terminal import say
 from earmark.records import Deletion, FailedUpload, Hold, Report, Run, Takedown
 
@@ -35,6 +35,8 @@ def show_report(report: Report) -> None:
         report.indexed and f"Indexed {counted(report.indexed, 'recording')}.",
         report.recogniser and f"{report.recogniser} is now live.",
         report.tagged and f"Tagged {counted(report.tagged, 'recording')}.",
+        report.fingerprinted > report.indexed and f"Fingerprinted {counted(report.fingerprinted, 'recording')}.",
+        report.flagged and f"Flagged {counted(report.flagged, 'item')} for `earmark queue`.",
         report.expired_audio and f"The audio of {counted(report.expired_audio, 'recording')} expired.",
         report.expired_models and f"Expired: {', '.join(report.expired_models)}.",
         report.did_work and f"Took {sum(report.seconds.values()):.0f} s: {_by_stage(report)}.",
@@ -64,12 +66,12 @@ def show_runs(runs: list[Run]) -> None:
     def row(run: Run) -> list[str]:
         report = run.report
         figures = [tally(report.ingested), f"{report.tagged:,}", f"{sum(report.seconds.values()):.0f}"]
-        return [_when(run.started_at), run.command, run.outcome, *figures, run.error or ""]
+        return [when(run.started_at), run.command, run.outcome, *figures, run.error or ""]
 
     table(("started (UTC)", "command", "outcome", "ingested", "tagged", "seconds", "error"), map(row, runs))
     for run in [run for run in runs if run.command == "run" and run.outcome == "done"][-1:]:
         say()
-        say(f"The run of {_when(run.started_at)}", "bold")
+        say(f"The run of {when(run.started_at)}", "bold")
         show_report(run.report)
 
 
@@ -78,6 +80,10 @@ def show_deletion(deletion: Deletion) -> None:
         say(f"Deleted {', '.join(deletion.deleted)}." if deletion.deleted else "That was already deleted.")
     for source in deletion.kept_out:
         say(f"No upload has the source {source}. Later runs leave it out.", "yellow")
+    if deletion.blocked:
+        say("A fingerprint is kept, and copies are queued for review. `earmark blocks` lists those that are kept.")
+    if deletion.unblocked:
+        say(f"No longer blocked, as only --block keeps a fingerprint: {', '.join(deletion.unblocked)}.", "yellow")
     if not deletion.erased:
         say("A job is running. No query finds it now, and that job takes it off the disk when it ends.", "yellow")
     if deletion.copies:
@@ -92,12 +98,12 @@ def show_deletion(deletion: Deletion) -> None:
 
 
 def show_takedowns(takedowns: list[Takedown]) -> None:
-    table(("id", "deleted (UTC)", "source"), [(x.id, _when(x.deleted_at), short(x.source)) for x in takedowns])
+    table(("id", "deleted (UTC)", "source"), [(x.id, when(x.deleted_at), short(x.source)) for x in takedowns])
 
 
 def show_holds(holds: list[Hold]) -> None:
     table(
-        ("id", "since (UTC)", "reason", "source"), [(x.id, _when(x.held_at), x.reason, short(x.source)) for x in holds]
+        ("id", "since (UTC)", "reason", "source"), [(x.id, when(x.held_at), x.reason, short(x.source)) for x in holds]
     )
 
 
@@ -109,7 +115,3 @@ def saying(template: str, otherwise: str = "") -> Callable[[list[Any]], None]:
             say(line)
 
     return show
-
-
-def _when(timestamp: str) -> str:
-    return timestamp[:16].replace("T", " ")

@@ -1,9 +1,9 @@
 """Records as tables and summaries, for people."""
 
-from earmark.cli.layout import clock, counted, short, table, tally
+from earmark.cli.layout import clock, counted, share, short, stretch, table, tally, when
 from earmark.cli.reports import show_failures
 from earmark.cli.terminal import say
-from earmark.records import Evaluation, Hit, Metrics, Record, Rescored, Status, StoredLabel, Version, VotedTopic
+from earmark.records import Evaluation, Hit, Match, Metrics, Record, Rescored, Status, StoredLabel, Version, VotedTopic
 
 EVENTS_SHOWN = 6
 
@@ -24,7 +24,7 @@ def show_records(records: list[Record], with_ids: bool = False) -> None:
 def _record_row(record: Record) -> list[str | list[str]]:
     tags = [f"{tag.label} {tag.score:.2f}" for tag in record.tags]
     absent = record.status if record.status != "ok" else "no tags" if record.model else "not tagged yet"
-    events = [f"{clock(event.start_s)}-{clock(event.end_s)} {event.label}" for event in record.events]
+    events = [f"{stretch(event.start_s, event.end_s)} {event.label}" for event in record.events]
     if len(events) > EVENTS_SHOWN:
         events[EVENTS_SHOWN - 1 :] = [f"and {len(events) - EVENTS_SHOWN + 1} more (--json)"]
     length = "" if record.error else clock(record.duration_s) + (" (partial)" if record.partial else "")
@@ -33,8 +33,18 @@ def _record_row(record: Record) -> list[str | list[str]]:
 
 
 def show_hits(hits: list[Hit]) -> None:
-    rows = [(f"{hit.score:.3f}", hit.id, f"{clock(hit.start_s)}-{clock(hit.end_s)}", short(hit.source)) for hit in hits]
+    rows = [(f"{hit.score:.3f}", hit.id, stretch(hit.start_s, hit.end_s), short(hit.source)) for hit in hits]
     table(("score", "id", "best part", "source"), rows)
+
+
+def show_matches(matches: list[Match]) -> None:
+    if not matches:
+        say("No stored upload has this recording.")
+        return
+    rows = [
+        (f"{x.score:.3f}", x.id, f"{x.offset_s:.2f}", stretch(x.start_s, x.end_s), short(x.source)) for x in matches
+    ]
+    table(("score", "id", "offset (s)", "shared part", "source"), rows)
 
 
 def show_status(status: Status) -> None:
@@ -47,6 +57,10 @@ def show_status(status: Status) -> None:
     say(f"Classes:          {', '.join(status.classes) or 'none'}")
     if status.stale:
         say(f"Stale:            {status.stale:,} tagged by an earlier model; `earmark rescore` updates them")
+    if any(status.queue.values()):
+        say(f"Queue:            {tally(status.queue)}")
+    if status.unannounced:
+        say(f"Unannounced:      {status.unannounced:,} items wait for the webhook")
     if status.held:
         say(f"On hold:          {status.held:,}")
     if status.expired:
@@ -59,11 +73,11 @@ def show_status(status: Status) -> None:
 
 def show_labels(labels: list[StoredLabel]) -> None:
     def row(label: StoredLabel) -> list[str]:
-        when = "" if label.start_s is None or label.end_s is None else f"{clock(label.start_s)}-{clock(label.end_s)}"
+        times = "" if label.start_s is None or label.end_s is None else stretch(label.start_s, label.end_s)
         return [
             label.id,
             ("" if label.present else "not ") + label.label,
-            when,
+            times,
             short(label.source),
             short(label.origin),
         ]
@@ -78,17 +92,16 @@ def show_rescored(result: Rescored) -> None:
         table(
             ("class", "gained", "lost"), [(x, str(result.gained.get(x, 0)), str(result.lost.get(x, 0))) for x in names]
         )
+    if result.flagged:
+        say(f"{'Would flag' if result.dry_run else 'Flagged'} {counted(result.flagged, 'item')} for `earmark queue`.")
     for note in result.notes:
         say(note, "yellow")
 
 
 def show_versions(versions: list[Version]) -> None:
-    def share(value: float | None) -> str:
-        return "" if value is None else f"{value:.0%}"
-
     def row(version: Version) -> list[str]:
         state = "pinned" if version.pinned else "live" if version.live else "refused" * (version.action == "refused")
-        return [version.id, state, version.created_at[:16].replace("T", " "), version.encoder, version.reason]
+        return [version.id, state, when(version.created_at), version.encoder, version.reason]
 
     table(("id", "state", "made (UTC)", "encoder", "decision"), map(row, versions))
     for version in (version for version in versions if version.live):

@@ -13,8 +13,8 @@ from typing import Literal, Self
 from earmark.errors import EarmarkError
 from earmark.evaluation.references import Scores, reference_scores
 from earmark.evaluation.splits import Split
-from earmark.ingest.capture import file_stamp
 from earmark.ingest.sources import LabelledSource
+from earmark.ingest.stamps import patient_stamp_of
 from earmark.jobs.cluster import Cluster
 from earmark.jobs.index import index
 from earmark.jobs.ingest import ingest
@@ -25,11 +25,11 @@ from earmark.progress import Progress
 from earmark.records import Report
 from earmark.serving.tagging import Tagger
 from earmark.settings import Settings
-from earmark.settings.storage import RetentionSettings, StoreSettings
 from earmark.store.files import Files
 from earmark.store.home import Home
 
 Method = Literal["with the pool", "student", "encoder zero"]  # the last two have the labels alone
+NOT_FOR_TRIALS = ("store", "retention", "rules", "queue", "webhook", "server")  # settings
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ class Trial:
 class Trials:
     def __init__(self, settings: Settings, cluster: Cluster, scratch: Path, progress: Progress) -> None:
         """With `store.files`, the scratch homes' files lie there too, where a cluster's nodes reach them."""
-        self._settings = settings.model_copy(update={"store": StoreSettings(), "retention": RetentionSettings()})
+        defaults = {name: getattr(Settings(), name) for name in NOT_FOR_TRIALS}
+        self._settings = settings.model_copy(update=defaults)
         self._cluster = cluster
         self._scratch = scratch
         self._progress = progress
@@ -57,7 +58,7 @@ class Trials:
 
     def get(self, parts: Split, method: Method) -> Trial:
         parts = parts if method == "with the pool" else replace(parts, pool=[])
-        stamps = [file_stamp(Path(item.source)) for item in parts.labelled + parts.pool + parts.test]
+        stamps = [patient_stamp_of(Path(item.source)) for item in parts.labelled + parts.pool + parts.test]
         key = hashlib.sha256(ascii([version("earmark"), self._settings, parts, stamps, method]).encode()).hexdigest()
         self._names.append(name := f"trials/{key}.json")
         if not self._kept.exists(name):

@@ -14,7 +14,7 @@ from earmark.ingest.fetching import read_each
 from earmark.ingest.flac import write_flac
 from earmark.ingest.items import Item, printable
 from earmark.ingest.recording import Recording
-from earmark.ingest.stamps import patient_stamp_of, stamp_of
+from earmark.ingest.stamps import stamp_of
 from earmark.ingest.watchdog import WATCHDOG
 from earmark.records import Failure
 from earmark.settings import Settings
@@ -28,11 +28,6 @@ HASH_BLOCK_BYTES = 2**18
 SLOW_TO_HASH_BYTES = 2**28  # a larger file's header is checked first, so that a refusal is quick
 
 
-def file_stamp(path: Path) -> str | None:
-    """Changes whenever the file does; None if it is not there. Raises if its mount does not answer."""
-    return patient_stamp_of(path)
-
-
 def identify(settings: Settings, items: list[Item]) -> list[str | Failure]:
     """The content keys of files, which cost far less than decoding them."""
     with WATCHDOG.watching(settings.stall_s):
@@ -41,7 +36,7 @@ def identify(settings: Settings, items: list[Item]) -> list[str | Failure]:
 
 def capture(files: Files, settings: Settings, items: list[Item]) -> list[Content | Failure]:
     with WATCHDOG.watching(settings.stall_s):
-        return read_each(items, settings, partial(_capture, files, settings))
+        return read_each(items, settings, partial(capture_media, files, settings))
 
 
 def began_as(path: Path, stamp: str, crop: Crop, key: str) -> bool:
@@ -75,7 +70,7 @@ def _is_slow_to_hash(path: Path) -> bool:
         return False
 
 
-def _capture(files: Files, settings: Settings, item: Item, media: Path | ArrayAudio) -> Content:
+def capture_media(files: Files, settings: Settings, item: Item, media: Path | ArrayAudio) -> Content:
     key = _key(item, media)
     recording = Recording(item, media, settings.silence)
     chunks = recording.chunks()

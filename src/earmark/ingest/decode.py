@@ -28,14 +28,15 @@ LEAD_S = 0.05  # resampled before a crop, likewise
 class Decoder:
     """A file's audio tracks, mixed. `has_audio` and `partial` are known once `blocks` has ended."""
 
-    def __init__(self, path: Path, crop: Crop = WHOLE, name: str | None = None) -> None:
+    def __init__(self, path: Path, crop: Crop = WHOLE, name: str | None = None, longest_s: float | None = None) -> None:
         self.path = path
         self.crop = crop
         self.name = name or str(path)  # for messages
         self.has_audio = False
         self.partial = False
         self._fault = "its audio is cut off before the first sample"
-        self._limit_s = crop.start_s + MAX_DURATION_S
+        self._longest_s = longest_s or MAX_DURATION_S
+        self._limit_s = crop.start_s + self._longest_s
         self._may_overrun = crop.end_s is None or crop.end_s > self._limit_s
 
     def blocks(self) -> Iterator[Pcm]:
@@ -83,7 +84,7 @@ class Decoder:
         check_tracks(self.name, [streams[number].codec_context.layout.nb_channels for number in numbers])
         claims_more = (container.duration or 0) / av.time_base > self._limit_s
         if numbers and claims_more and self._may_overrun and self._has_audio_past_the_limit(numbers[0]):
-            raise too_long(self.name)
+            raise too_long(self.name, self._longest_s)
         return numbers
 
     def _has_audio_past_the_limit(self, number: int) -> bool:
@@ -117,7 +118,7 @@ class Decoder:
                 continue
             self.has_audio = True
             if self._may_overrun and position + len(piece) > to_samples(self._limit_s):
-                raise too_long(self.name)
+                raise too_long(self.name, self._longest_s)
             for start in range(done, min(position, stop), BLOCK_S * SAMPLE_RATE):
                 yield np.zeros(min(BLOCK_S * SAMPLE_RATE, min(position, stop) - start), np.int16)
             if len(wanted := piece[max(0, done - position) : max(0, stop - position)]):

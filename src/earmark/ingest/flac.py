@@ -7,9 +7,11 @@ import av
 import numpy as np
 
 from earmark.ingest.samples import Chunk, Pcm, regroup
-from earmark.times import SAMPLE_RATE, Timeline
+from earmark.ingest.watchdog import WATCHDOG
+from earmark.times import SAMPLE_RATE, Span, Timeline, to_samples
 
 FRAME = 16_384  # samples in a FLAC frame; few large ones keep Python's share of the time small
+NEAR = 8 * FRAME  # samples that are decoded sooner than sought
 
 
 class _Encoded(list[bytes]):
@@ -50,4 +52,24 @@ def read_flac(file: BinaryIO, timeline: Timeline) -> Iterator[Chunk]:
                 held = held if len(held) else next(blocks)
                 chunk = Chunk(start, held[: end - start])
                 held, start = held[end - start :], chunk.end
+                WATCHDOG.progress()
                 yield chunk
+
+
+def read_span(file: BinaryIO, timeline: Timeline, span: Span) -> Pcm:
+    """A part of the original, with silence where that was trimmed."""
+    start, end = to_samples(span.start_s), to_samples(span.end_s)
+    first, last = timeline.kept_before(start), timeline.kept_before(end)
+    trimmed = np.zeros(last - first, np.int16)
+    with av.open(file, "r", format="flac") as container:
+        if first > NEAR:
+            container.seek(first - FRAME, stream=container.streams.audio[0])
+        for frame in container.decode(audio=0):
+            if (place := (frame.pts or 0) - first) >= len(trimmed):
+                break
+            samples = frame.to_ndarray()[0][max(0, -place) : len(trimmed) - place]
+            trimmed[max(0, place) :][: len(samples)] = samples
+    original = np.zeros(end - start, np.int16)
+    for begin, stop in timeline.locate(first, last - first):
+        original[begin - start : stop - start], trimmed = trimmed[: stop - begin], trimmed[stop - begin :]
+    return original

@@ -53,6 +53,7 @@ class Item:
     group: str | None = None
     metadata: dict[str, str] = field(default_factory=dict)
     audio: ArrayAudio | None = None
+    longest_s: float | None = None  # a limit below the usual one
 
     @classmethod
     def of(cls, source: str, labels: tuple[Label, ...] = ()) -> "Item":

@@ -8,8 +8,9 @@ MAX_CHANNELS = 64  # in a track
 MAX_TRACKS = 64
 
 
-def too_long(name: str) -> InputError:
-    return InputError("too_large", f"{name} runs past the limit of {MAX_DURATION_S // 3600} hours. Split or crop it.")
+def too_long(name: str, longest_s: float) -> InputError:
+    limit = f"{longest_s / 3600:g} hours" if longest_s > 3600 else f"{longest_s:g} seconds"
+    return InputError("too_large", f"{name} runs past the limit of {limit}. Split or crop it.")
 
 
 def check_size(name: str, size: int) -> None:

@@ -11,6 +11,11 @@ R = TypeVar("R")
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
+def one_thread_each() -> dict[str, str]:
+    """The environment of processes that share the cores."""
+    return {name: os.environ.get(name, "1") for name in _THREAD_COUNTS}
+
+
 class Pool(Generic[T, R]):
     """A pool of one starts no process: it works as it is given a batch."""
 
@@ -22,7 +27,7 @@ class Pool(Generic[T, R]):
         if size > 1:
             from joblib.externals.loky import ProcessPoolExecutor
 
-            self._executor = ProcessPoolExecutor(size, env={name: os.environ.get(name, "1") for name in _THREAD_COUNTS})
+            self._executor = ProcessPoolExecutor(size, env=one_thread_each())
 
     def __enter__(self) -> Self:
         return self

@@ -18,7 +18,7 @@ class Recording:
     """Read `chunks` once. The properties describe what has been read."""
 
     def __init__(self, item: Item, media: Path | ArrayAudio, silence: SilenceSettings) -> None:
-        self._sound = Decoder(media, item.crop, item.source) if isinstance(media, Path) else media
+        self._sound = Decoder(media, item.crop, item.source, item.longest_s) if isinstance(media, Path) else media
         self._first = to_samples(item.crop.start_s)
         self._silence = silence
         self._length = 0

@@ -11,16 +11,16 @@ REARM_S = 0.1  # progress within this long of the last is not passed on, as each
 
 
 class _Watchdog:
-    """Ends a Ray worker that makes no progress. The timer is faulthandler's, which needs no GIL."""
+    """Ends a worker that makes no progress. The timer is faulthandler's, which needs no GIL."""
 
     def __init__(self) -> None:
         self._stall_s: float | None = None
         self._rearm_at = 0.0
 
     @contextmanager
-    def watching(self, stall_s: float) -> Iterator[None]:
-        """Does nothing outside a Ray worker, where nobody would replace the process."""
-        if not _in_ray_worker():
+    def watching(self, stall_s: float, is_replaceable: bool = False) -> Iterator[None]:
+        """Does nothing unless somebody would replace the process, as Ray does its workers."""
+        if not (is_replaceable or _in_ray_worker()):
             yield
             return
         self._stall_s = stall_s

@@ -14,7 +14,7 @@ from earmark.serving.recogniser import Recogniser
 from earmark.store import contents, models, outputs, scores, uploads
 from earmark.store.contents import Content
 from earmark.store.database import in_batches
-from earmark.store.models import Model
+from earmark.store.models import FINGERPRINT, Model
 from earmark.store.scores import Heard
 
 BATCH_S = 900
@@ -31,22 +31,24 @@ def embed(job: Job, encoder: Model, only: Iterable[int] | None = None) -> None:
             ids = contents.ids_without_output(db, [encoder.id], with_audio=True)
         else:
             ids = sorted(set(only) - outputs.contents_of(db, encoder.id, among=only))
-    for page, advance in _pages(job, "Indexing", ids, EMBEDDED_PAGE):
+    for page, advance in _pages(job, "Fingerprinting" if encoder.id == FINGERPRINT else "Indexing", ids, EMBEDDED_PAGE):
         _embed_page(job, encoder, [content for content in page if content.audio_file], advance)
 
 
 def backfill(job: Job, encoder: Model) -> int:
     """Embeds all, reading expired audio again. Gives how many uploads would leave the index if it went live."""
+    with job.home.writing() as db:
+        models.assign(db, "backfilled", encoder.id)
     embed(job, encoder)
     with job.home.reading() as db:
-        expired = contents.ids_without_output(db, [encoder.id])
+        expired = contents.ids_without_output(db, [encoder.id], with_audio=False)
     for page, advance in _pages(job, "Indexing expired audio", expired, RESTORED_PAGE):
         restored = restore(job, page)
         _embed_page(job, encoder, restored, advance)
         expire_again(job, encoder.id, [content.id for content in restored])
         advance(len(page) - len(restored))
     with job.home.reading() as db:
-        live, lacking = models.in_role(db, "encoder"), contents.ids_without_output(db, [encoder.id])
+        live, lacking = models.in_role(db, "encoder"), contents.ids_without_output(db, [encoder.id], with_audio=False)
         return sum(map(len, uploads.by_content(db, outputs.contents_of(db, live.id, lacking)).values())) if live else 0
 
 
@@ -56,12 +58,20 @@ def shortfall_text(count: int) -> str:
 
 def _embed_page(job: Job, encoder: Model, page: list[Content], advance: Advance) -> None:
     batches = batched(page, lambda content: content.timeline.kept_s, BATCH_S, BATCH_CONTENTS)
+    again: list[Content] = []
     for batch, embedded in job.cluster.map(partial(vectors.embed, job.home.files, encoder), batches):
         with job.home.writing() as db:
-            vectors.commit(db, encoder, embedded)
-        job.embedded.update(content.id for content in batch)
-        job.report.indexed = len(job.embedded)
-        advance(len(batch))
+            taken = vectors.commit(db, encoder, embedded)  # by a server, to which the same bytes were posted
+        advance(len(taken or batch))
+        if taken:
+            again += [content for content in batch if content.id not in taken]
+        elif encoder.id == FINGERPRINT:
+            job.report.fingerprinted += len(batch)
+        else:
+            job.embedded.update(content.id for content in batch)
+            job.report.indexed = len(job.embedded)
+    if again:
+        _embed_page(job, encoder, again, advance)
 
 
 def tag(job: Job, model: Model, ids: list[int]) -> None:

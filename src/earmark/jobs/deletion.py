@@ -2,32 +2,38 @@
 
 from sqlalchemy import Connection
 
-from earmark.errors import EarmarkError, UnknownUploadError, UsageError
+from earmark.errors import ConflictError, EarmarkError, UsageError
 from earmark.ingest.capture import identify
 from earmark.ingest.items import Item, absolute, is_url, printable
 from earmark.jobs.due import as_upload
 from earmark.jobs.job import erase_deleted
 from earmark.records import Copy, Deletion, Failure, Hold, Takedown
-from earmark.serving.archive import as_source, find
-from earmark.store import contents, holds, models, takedowns, uploads
+from earmark.serving.archive import as_source, find, named, sound_of
+from earmark.serving.matching import Prints
+from earmark.serving.moderation import blocking
+from earmark.store import blocks, contents, holds, leftovers, models, takedowns, uploads
+from earmark.store.contents import Content
 from earmark.store.home import Home
 from earmark.store.uploads import Upload
 
 
-def delete(home: Home, names: list[str], all_copies: bool) -> Deletion:
+def delete(home: Home, names: list[str], all_copies: bool, block: bool = False) -> Deletion:
     """All of them or none. An upload that is already deleted counts as done, so a takedown can be repeated."""
     _require(home, names, "delete")
     with home.reading() as db:
         unseen = [_not_yet_ingested(home, name) for name in names if not _is_known(db, name)]
+        to_block = [(x.id, _blockable(db, x)) for name in names for x in _to_block(db, name)] if block else []
+    files = leftovers.for_server(home).files if to_block else home.files
+    prints = [(upload_id, content, Prints.dense(home.files, content)) for upload_id, content in to_block]
     with home.writing() as db:
         for upload, key in unseen:
             takedowns.add(db, upload, key)
-        named = {upload.id: upload for name in names for upload in _stored(db, name)}
+        chosen = {upload.id: upload for name in names for upload in named(db, name)}
         deleted_before = {x for name in names for x in takedowns.surviving_contents(db, _id_or_source(name))}
-        copies = _copies(db, list(named.values()), deleted_before)
-        doomed = list((named | copies if all_copies else named).values())
+        copies = _copies(db, list(chosen.values()), deleted_before)
+        doomed = list((chosen | copies if all_copies else chosen).values())
         if held := sorted(holds.among(db, (upload.id for upload in doomed))):
-            raise EarmarkError(
+            raise ConflictError(
                 f"Nothing was deleted, as there is a hold on {', '.join(held)}. `earmark holds release ID` ends one."
             )
         sounds = contents.by_ids(db, {upload.content_id for upload in doomed if upload.content_id})
@@ -36,9 +42,15 @@ def delete(home: Home, names: list[str], all_copies: bool) -> Deletion:
             takedowns.add(db, upload, sounds[upload.content_id].key if upload.content_id else None)
         uploads.remove(db, doomed)
         left = _copies(db, doomed, deleted_before)
+        for upload_id, content, dense in prints:
+            blocking.store_prints(db, files, blocks.add(db, upload_id, content, "deleted"), dense)
+        unblocked = blocks.forget(db, [x.key for x in sounds.values() if not contents.of_key(db, x.key)])
+    if prints:
+        blocking.search_for_copies(home)
     survivors = [Copy(upload.id, upload.source) for upload in left.values()]
     barred = [upload.source for upload, _ in unseen]
-    return Deletion([upload.id for upload in doomed], barred, survivors, trained, erase_deleted(home))
+    blocked = [upload_id for upload_id, _ in to_block]
+    return Deletion([x.id for x in doomed], barred, survivors, trained, erase_deleted(home), blocked, unblocked)
 
 
 def lift(home: Home, names: list[str]) -> list[Takedown]:
@@ -77,15 +89,23 @@ def _id_or_source(name: str) -> list[str]:
     return [printable(name), as_source(name)]
 
 
-def _stored(db: Connection, name: str) -> list[Upload]:
+def _to_block(db: Connection, name: str) -> list[Upload]:
+    """One that is gone can be named again only if it was blocked then."""
+    gone = takedowns.listed(db, _id_or_source(name))
+    if (found := named(db, name)) or any(blocks.listed(db, blocks.of_upload(each.id)) for each in gone):
+        return found
+    raise ConflictError(f'Nothing was deleted: "{printable(name)}" is not stored, so it has no sound to block.')
+
+
+def _blockable(db: Connection, upload: Upload) -> Content:
     try:
-        return find(db, name)
-    except UnknownUploadError:
-        return []
+        return sound_of(db, upload, with_audio=True)
+    except ConflictError as error:
+        raise ConflictError(f"Nothing was deleted, as no fingerprint can be made. {error} Do not block it.") from error
 
 
 def _is_known(db: Connection, name: str) -> bool:
-    return bool(_stored(db, name) or takedowns.listed(db, _id_or_source(name)))
+    return bool(named(db, name) or takedowns.listed(db, _id_or_source(name)))
 
 
 def _not_yet_ingested(home: Home, name: str) -> tuple[Upload, str | None]:
@@ -99,10 +119,10 @@ def _not_yet_ingested(home: Home, name: str) -> tuple[Upload, str | None]:
     return upload, key
 
 
-def _copies(db: Connection, named: list[Upload], content_ids: set[int]) -> dict[str, Upload]:
+def _copies(db: Connection, chosen: list[Upload], content_ids: set[int]) -> dict[str, Upload]:
     """Other uploads of the same content, and the overlapping crops of any of their sources."""
-    sharing = uploads.by_content(db, content_ids | {upload.content_id for upload in named if upload.content_id})
-    same = [*named, *(upload for own in sharing.values() for upload in own)]
+    sharing = uploads.by_content(db, content_ids | {upload.content_id for upload in chosen if upload.content_id})
+    same = [*chosen, *(upload for own in sharing.values() for upload in own)]
     crops = [x for upload in same for x in uploads.by_source(db, upload.source) if x.crop.overlaps(upload.crop)]
-    ids = {upload.id for upload in named}
+    ids = {upload.id for upload in chosen}
     return {upload.id: upload for upload in sorted(same + crops, key=lambda x: x.id) if upload.id not in ids}

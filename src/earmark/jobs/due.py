@@ -4,8 +4,9 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from earmark.ingest.capture import began_as, file_stamp, size_in
+from earmark.ingest.capture import began_as, size_in
 from earmark.ingest.items import Item, is_url, printable
+from earmark.ingest.stamps import patient_stamp_of
 from earmark.settings import Settings
 from earmark.store import takedowns
 from earmark.store.takedowns import Mark
@@ -18,7 +19,7 @@ OUT_OF_REACH = PASSING | {"missing", "not_allowed"}  # these say nothing of the 
 
 def as_upload(item: Item) -> Upload:
     """With the stamp that its file has now."""
-    stamp = None if item.is_url or item.audio else file_stamp(Path(item.source))
+    stamp = None if item.is_url or item.audio else patient_stamp_of(Path(item.source))
     return Upload(item.id, printable(item.source), item.crop, stamp)
 
 

@@ -1,9 +1,10 @@
-"""The index stage: embeds what is new, tries a new encoder or recogniser if one is due, and tags."""
+"""The index stage: embeds what is new, tries a new encoder or recogniser if one is due, tags, and fills the queue."""
 
 from earmark.jobs.backfill import backfill, embed, shortfall_text, tag
 from earmark.jobs.job import Job
 from earmark.jobs.material import Material
 from earmark.jobs.retention import expire
+from earmark.jobs.screening import fill_queue
 from earmark.serving import vectors
 from earmark.serving.encoder import ONNX_PART
 from earmark.store import contents, models, outputs
@@ -15,7 +16,7 @@ def index(job: Job, material: Material, rebuild: bool = False) -> None:
         with job.home.reading() as db:
             live, waiting = models.in_role(db, "encoder"), models.in_role(db, "next_encoder")
             recogniser, pinned = models.in_role(db, "recogniser"), models.in_role(db, "pinned")
-            rebuilt = models.ids_of_kind(db, "encoder") if rebuild else []
+            rebuilt = [*models.ids_of_kind(db, "encoder"), models.FINGERPRINT] if rebuild else []
         for encoder_id in rebuilt:
             vectors.rebuild(job.home, encoder_id)
             job.note("The index was rebuilt from the stored vectors.")
@@ -39,17 +40,20 @@ def index(job: Job, material: Material, rebuild: bool = False) -> None:
 
 
 def catch_up(job: Job) -> None:
-    """Embeds and tags whatever the live encoder has not. Scores of its earlier recognisers stay, for `rescore`."""
-    with job.home.reading() as db:
+    """Embeds, tags and screens what the live encoder has not. Its earlier recognisers' scores wait for `rescore`."""
+    with job.home.writing() as db:
+        models.assign(db, "backfilled", None)
         encoder, recogniser = models.in_role(db, "encoder"), models.in_role(db, "recogniser")
-    if encoder:
-        embed(job, encoder)
-        vectors.merge(job.home, encoder.id)
+        fingerprint = models.by_id(db, models.FINGERPRINT)
+    for model in filter(None, (encoder, fingerprint)):
+        embed(job, model)
+        vectors.merge(job.home, model.id)
     if encoder and recogniser:
         with job.home.reading() as db:
             untagged = contents.ids_without_output(db, models.children(db, encoder.id))
             untagged = sorted(outputs.contents_of(db, encoder.id, among=untagged))
         tag(job, recogniser, untagged)
+    fill_queue(job)
 
 
 def _is_recogniser_due(job: Job, material: Material) -> bool:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from earmark.errors import EarmarkError
-from earmark.ingest.capture import capture, crashed, file_stamp, identify, size_in
+from earmark.ingest.capture import capture, crashed, identify, size_in
 from earmark.ingest.items import Item, printable
 from earmark.ingest.sources import LabelledSource
+from earmark.ingest.stamps import patient_stamp_of
 from earmark.jobs.cluster import batched
 from earmark.jobs.downloads import capture_urls
 from earmark.jobs.due import as_upload, is_due, taken_down
@@ -115,7 +116,7 @@ def _for_copy(copy: Item, key: str, result: Content | Failure) -> Content | Fail
 
 def _seen(item: Item, result: T | Failure, named: dict[str, Upload]) -> T | Failure:
     if isinstance(result, Failure) and result.kind == "missing":
-        if file_stamp(Path(item.source)) == named[item.id].stamp:
+        if patient_stamp_of(Path(item.source)) == named[item.id].stamp:
             raise EarmarkError(f"A Ray worker cannot see {item.source}. Mount it at that path on every node.")
         return Failure("unreadable", result.message)  # and tried again, even if it comes back unchanged
     return result

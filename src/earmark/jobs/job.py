@@ -10,7 +10,7 @@ from earmark.ingest.items import printable
 from earmark.jobs.cluster import Cluster
 from earmark.progress import Progress, unreported
 from earmark.records import Report, RunOutcome
-from earmark.store import contents, leftovers, runs
+from earmark.store import blocks, contents, leftovers, runs
 from earmark.store.home import Home
 
 BRIEF = ("delete", "labels")  # commands that wait for no job, and that other jobs wait for
@@ -50,6 +50,8 @@ def job_in(home: Home, command: str, progress: Progress, cluster: Cluster | None
         own = home.for_run(name)
         job = Job(name, own, cluster or Cluster(home.settings), progress, Report())
         try:
+            with own.writing() as db:
+                blocks.expire(db)
             leftovers.remove_retired(own)
             _tidy(job, command)
             with ExitStack() if cluster else job.cluster:

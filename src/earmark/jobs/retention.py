@@ -6,8 +6,9 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
-from earmark.ingest.capture import capture, crashed, file_stamp
+from earmark.ingest.capture import capture, crashed
 from earmark.ingest.items import Item
+from earmark.ingest.stamps import patient_stamp_of
 from earmark.jobs.cluster import batched
 from earmark.jobs.job import Job
 from earmark.store import contents, leftovers, models, retention, uploads
@@ -45,7 +46,7 @@ def restore(job: Job, expired: list[Content]) -> list[Content]:
     wanted: dict[str, tuple[Item, Content]] = {}
     for content in expired:
         for upload in owners.get(content.id, []):
-            if upload.stamp and file_stamp(Path(upload.source)):
+            if upload.stamp and patient_stamp_of(Path(upload.source)):
                 wanted[upload.id] = Item(upload.id, upload.source, upload.crop), content
                 break
     items = (item for item, _ in wanted.values())

@@ -1,6 +1,7 @@
 """Choosing the live model by hand, and applying it to old uploads."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 
 from earmark.errors import EarmarkError
@@ -8,6 +9,7 @@ from earmark.jobs.backfill import backfill, scored_pages, shortfall_text, store_
 from earmark.jobs.index import catch_up, index
 from earmark.jobs.job import Job
 from earmark.jobs.material import gather
+from earmark.jobs.screening import screen_again, would_flag
 from earmark.records import Rescored
 from earmark.store import contents, models, outputs, scores, versions
 from earmark.store.models import Model
@@ -53,7 +55,8 @@ def rescore(job: Job, since: datetime | None, dry_run: bool) -> Rescored:
         stale = outputs.contents_of(db, model.parent_id or "", contents.ids_without_output(db, [model.id], since))
     if dry_run and last.facts["labels_digest"] != material.labels.digest:
         job.note("The labels have changed since the recogniser was fitted. A real rescore refits it first.")
-    return _rescored(job, model, sorted(stale), dry_run)
+    rescored = _rescored(job, model, sorted(stale), dry_run)
+    return replace(rescored, flagged=would_flag(job, model, since) if dry_run else screen_again(job, since))
 
 
 def _rescored(job: Job, model: Model, ids: list[int], dry_run: bool) -> Rescored:
@@ -70,4 +73,4 @@ def _rescored(job: Job, model: Model, ids: list[int], dry_run: bool) -> Rescored
             changed += old != new
         if not dry_run:
             store_scores(job, model, heard)
-    return Rescored(model.id, len(ids), changed, dict(gained), dict(lost), dry_run, job.report.notes)
+    return Rescored(model.id, len(ids), changed, dict(gained), dict(lost), 0, dry_run, job.report.notes)

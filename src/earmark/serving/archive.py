@@ -4,39 +4,79 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from earmark.errors import UnknownUploadError
+from earmark.errors import ConflictError, NotFoundError, UsageError
 from earmark.ingest.items import absolute, is_url, printable
 from earmark.records import Record
 from earmark.serving.index import UPLOAD, Index, vector_ids
 from earmark.serving.tagging import nothing_heard
 from earmark.serving.topics import TopicLookup
 from earmark.store import contents, models, outputs, scores, uploads
+from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.uploads import Upload
+from earmark.times import Span, Timeline
 
 
 def as_source(name: str) -> str:
     return printable(name if is_url(name) else absolute(name))
 
 
-def find(db: Connection, name: str) -> list[Upload]:
+def named(db: Connection, name: str) -> list[Upload]:
     """The upload with that id or, failing that, those with that source."""
-    found = list(uploads.by_ids(db, [printable(name)]).values())
-    if found := found or uploads.by_source(db, as_source(name)):
+    return list(uploads.by_ids(db, [printable(name)]).values()) or uploads.by_source(db, as_source(name))
+
+
+def find(db: Connection, name: str) -> list[Upload]:
+    if found := named(db, name):
         return found
-    raise UnknownUploadError(f'No upload has the id or source "{printable(name)}". `earmark export` lists them all.')
+    raise NotFoundError(f'No upload has the id or source "{printable(name)}". `earmark export` lists them all.')
+
+
+def find_one(db: Connection, name: str) -> Upload:
+    upload, *others = find(db, name)
+    if others:
+        raise UsageError(f"{name} is the source of several uploads. Give one's id, such as {upload.id}.")
+    return upload
+
+
+def with_id(db: Connection, upload_id: str) -> Upload:
+    """For callers who must not learn of the paths on this machine."""
+    for upload in uploads.by_ids(db, [upload_id]).values():
+        return upload
+    raise NotFoundError(f'No upload has the id "{upload_id}".')
+
+
+def sound_of(db: Connection, upload: Upload, with_audio: bool = False) -> Content:
+    if upload.content_id is None:
+        raise ConflictError(f'The upload "{upload.id}" failed: {upload.error and upload.error.message}')
+    content = contents.by_ids(db, [upload.content_id])[upload.content_id]
+    if content.status != "ok":
+        raise ConflictError(f'The upload "{upload.id}" has no sound ({content.status}).')
+    if with_audio and not content.audio_file:
+        raise ConflictError(f'The audio of "{upload.id}" has expired.')
+    return content
+
+
+def require_sound(name: str, timeline: Timeline, span: Span) -> None:
+    if not any(span.overlap_s(stretch) for stretch in timeline.spans):
+        raise UsageError(f'"{name}" has no sound from {span.start_s:g} to {span.end_s:g} s.')
 
 
 class Archive:
     """Tags are as they were stored. Topics are voted on now, so they follow the topics and labels of today."""
 
-    def __init__(self, db: Connection, files: Files, with_neighbours: bool = False) -> None:
+    def __init__(
+        self, db: Connection, files: Files, with_neighbours: bool = False, topics: TopicLookup | None = None
+    ) -> None:
+        """A lookup that the caller has at hand is used if it is the live encoder's."""
         self._db = db
         self._files = files
         self._recogniser = models.in_role(db, "recogniser")
         self._encoder_id = encoder.id if (encoder := models.in_role(db, "encoder")) else ""
         self._index = Index.open(db, files, self._encoder_id, UPLOAD)
-        self._topics = TopicLookup(db, files, self._encoder_id, with_neighbours)
+        if topics is None or topics.encoder_id != self._encoder_id:
+            topics = TopicLookup(db, files, self._encoder_id, with_neighbours)
+        self._topics = topics
 
     def records(self, batch: list[Upload]) -> list[Record]:
         stored = contents.by_ids(self._db, {upload.content_id for upload in batch if upload.content_id})

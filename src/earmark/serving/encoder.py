@@ -47,9 +47,10 @@ _loaded: dict[str, Encoder] = {}
 
 
 def load_encoder(files: Files, model: Model) -> Encoder:
-    """Each process keeps the encoder that it last used."""
+    """Each process keeps the two that it last loaded: the live one, and the one that is about to replace it."""
     if (encoder := _loaded.get(model.id)) is None:
-        _loaded.clear()
+        for older in list(_loaded)[:-1]:
+            _loaded.pop(older, None)
         encoder = _loaded[model.id] = Encoder(model.read(files, ONNX_PART))
     return encoder
 

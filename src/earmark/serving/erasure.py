@@ -3,6 +3,7 @@
 from bisect import bisect_left
 
 import numpy as np
+from sqlalchemy import Connection
 
 from earmark.errors import MissingFileError
 from earmark.serving import vectors
@@ -14,35 +15,45 @@ from earmark.store.segments import Segment
 
 
 def purge(home: Home, ids: set[int]) -> None:
-    """Shared files are written again without them, and one transaction then swaps them all in."""
-    with home.reading() as db:
-        keys = {content.key for content in contents.by_ids(db, ids).values()}
-        tables = outputs.rewritten_without(db, home.files, ids)
-    frames = home.cache.names("frames")
-    home.cache.remove_all(name for name in frames if name.rpartition("/")[2].partition("-")[0] in keys)
+    """Shared files are written again without them, and one transaction then swaps them all in.
 
-    gone = sorted(ids)
-    with home.reading() as db:
-        encoder_ids = {part.encoder_id for part in segments.where(db) if _may_hold(part, gone)}
-    remains: dict[Segment, Segment | None] = {}
-    for encoder_id in encoder_ids:
+    A server may give one of them to a new upload meanwhile. The work then starts again, with those still unused.
+    """
+    while ids:
+        with home.reading() as db:
+            keys = {content.key for content in contents.by_ids(db, ids).values()}
+            tables = outputs.rewritten_without(db, home.files, ids)
+        frames = home.cache.names("frames")
+        home.cache.remove_all(name for name in frames if name.rpartition("/")[2].partition("-")[0] in keys)
+        remains = _segments_without(home, sorted(ids))
+        changed = {old: new for old, new in remains.items() if new != old}
+        with home.writing() as db:
+            unused = ids & contents.unused(db).keys()
+            if unused == ids and remains.keys() >= set(_holding(db, sorted(ids))):
+                outputs.move(db, tables)
+                segments.swap(db, list(changed), [new for new in changed.values() if new])
+                models.forget_taught(db, home.files, ids)
+                contents.purge(db, ids)
+                return
+        ids = unused
+
+
+def _segments_without(home: Home, gone: list[int], rebuilt: tuple[str, ...] = ()) -> dict[Segment, Segment | None]:
+    """An index with a damaged segment is rebuilt first."""
+    remains = {}
+    for part in home.query(lambda db: _holding(db, gone)):
         try:
-            remains |= _segments_without(home, encoder_id, gone)
+            remains[part] = _without(home.files, part, gone)
         except MissingFileError:
-            vectors.rebuild(home, encoder_id)
-            remains |= _segments_without(home, encoder_id, gone)
-    changed = {old: new for old, new in remains.items() if new != old}
-    with home.writing() as db:
-        outputs.move(db, tables)
-        segments.swap(db, list(changed), [new for new in changed.values() if new])
-        models.forget_taught(db, home.files, ids)
-        contents.purge(db, ids)
+            if part.encoder_id in rebuilt:
+                raise
+            vectors.rebuild(home, part.encoder_id)
+            return _segments_without(home, gone, (*rebuilt, part.encoder_id))
+    return remains
 
 
-def _segments_without(home: Home, encoder_id: str, gone: list[int]) -> dict[Segment, Segment | None]:
-    with home.reading() as db:
-        parts = [part for space in vectors.SPACES for part in segments.of_space(db, encoder_id, space)]
-    return {part: _without(home.files, part, gone) for part in parts if _may_hold(part, gone)}
+def _holding(db: Connection, gone: list[int]) -> list[Segment]:
+    return [part for part in segments.where(db) if _may_hold(part, gone)]
 
 
 def _may_hold(part: Segment, gone: list[int]) -> bool:

@@ -57,10 +57,13 @@ def learnable_classes(labelled: list[Content], labels: LabelSet, named: set[str]
     return sorted(present), [f"{problem}: {', '.join(sorted(which))}." for problem, which in problems.items() if which]
 
 
-def from_labels(index: Index, content: Content, labels: LabelSet, classes: list[str], group: str) -> Example:
+def from_labels(index: Index, content: Content, labels: LabelSet, classes: list[str], group: str) -> Example | None:
+    """Only the windows of which something is known: a verdict speaks of a few seconds in an hour."""
     targets = window_targets(content, labels, classes)
-    is_positive = (targets == 1).any(axis=1)
-    rows = np.union1d(_spread(np.flatnonzero(is_positive)), _spread(np.flatnonzero(~is_positive)))
+    is_positive, is_negative = (targets == 1).any(axis=1), (targets == 0).any(axis=1)
+    rows = np.union1d(_spread(np.flatnonzero(is_positive)), _spread(np.flatnonzero(is_negative & ~is_positive)))
+    if not len(rows):
+        return None
     windows = index.fetch(vector_ids(content.id, len(targets))[rows])
     return Example(windows, targets[rows], content.id, group, is_timed=labels.is_timed(content.id))
 

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
@@ -37,16 +38,20 @@ SCHEMA = pa.schema(
 
 
 def export_to_file(home: Home, path: Path, kind: Format | None, progress: Progress) -> int:
-    """An earlier file of that name stays until the new one is whole."""
     if not (kind := kind or FORMATS.get(path.suffix.lower())):
         raise UsageError(f"{path.name} does not end in .jsonl, .csv or .parquet. Rename it, or give the format.")
+    with exported_file(home, path, kind) as file:
+        return export(home, file, kind, progress)
+
+
+def exported_file(home: Home, path: Path, kind: Format) -> AbstractContextManager[BinaryIO]:
+    """An earlier file of that name stays until the new one is whole."""
     if path.exists() and not path.is_file():
         raise EarmarkError(f"{path} is not a regular file. Name a file such as results.{kind}.")
     with home.reading() as db:
         if origin_of(path) in labels.lists(db):
             raise EarmarkError(f"{path} is one of this home's label lists. Export under another name.")
-    with Files.in_folder(path.parent).create(path.name) as file:
-        return export(home, file, kind, progress)
+    return Files.in_folder(path.parent).create(path.name)
 
 
 def export(home: Home, file: BinaryIO, kind: Format, progress: Progress) -> int:
@@ -91,11 +96,11 @@ def _write_csv(pages: Pages, file: BinaryIO) -> None:
             row["tags"] = "|".join(tag["label"] for tag in row["tags"])
             row["topics"] = "|".join(topic["topic"] for topic in row["topics"])
             row["error"] = row["error"] and "{kind}: {message}".format(**row["error"])
-            writer.writerow({name: _cell(value) for name, value in row.items()})
+            writer.writerow({name: cell(value) for name, value in row.items()})
     text.detach()
 
 
-def _cell(value: Any) -> Any:
+def cell(value: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     if isinstance(value, dict | list | bool):
         return json.dumps(value, ensure_ascii=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from weakref import WeakValueDictionary
 
 import faiss
 import numpy as np
@@ -16,9 +17,12 @@ from earmark.store.segments import Segment
 
 SOUND = "sound"  # a vector for each window
 UPLOAD = "upload"  # a vector for each content
+FINGERPRINTS = "fingerprint"  # a print for each second or so; they belong to no encoder
 WINDOW_BITS = 20  # an id is its content's id, then its window's number; this many bits count 279 hours
 
 Ids = NDArray[np.int64]
+
+_in_use: WeakValueDictionary[str, faiss.Index] = WeakValueDictionary()  # by path; a process loads a segment once
 
 
 def vector_ids(content_id: int, count: int = 1) -> Ids:
@@ -27,6 +31,10 @@ def vector_ids(content_id: int, count: int = 1) -> Ids:
 
 def content_ids(ids: Ids) -> Ids:
     return ids >> WINDOW_BITS
+
+
+def window_numbers(ids: Ids) -> Ids:
+    return ids & (2**WINDOW_BITS - 1)
 
 
 def write_segment(files: Files, encoder_id: str, space: str, parts: Iterable[tuple[Ids, Floats]]) -> Segment:
@@ -58,13 +66,29 @@ class Index:
     def __len__(self) -> int:
         return sum(segment.size for segment in self._segments)
 
-    def search(self, queries: Floats, k: int) -> tuple[Floats, Ids]:
+    def loaded(self) -> "Index":
+        """While it is kept, other readers of its segments need not load them."""
+        for segment in self._segments:
+            self._load(segment)
+        return self
+
+    def search(self, queries: Floats, k: int, among: Ids | None = None) -> tuple[Floats, Ids]:
         """The cosine similarities and ids of each query's nearest vectors, best first; -1 where there are too few."""
         best = faiss.ResultHeap(len(queries), k, keep_max=True)
+        only = None if among is None else faiss.SearchParameters(sel=faiss.IDSelectorBatch(among))
         for segment in self._segments:
-            best.add_result(*self._load(segment).search(queries, k))
+            best.add_result(*self._load(segment).search(queries, k, params=only))
         best.finalize()
         return best.D, best.I
+
+    def within(self, queries: Floats, cosine: float) -> tuple[Ids, Floats, Ids]:
+        """For each pair that is nearer than that: the query's row, the cosine and the vector's id."""
+        pairs = [(np.empty(0, np.int64), np.empty(0, np.float32), np.empty(0, np.int64))]
+        for segment in self._segments:
+            limits, cosines, ids = self._load(segment).range_search(queries, cosine)
+            pairs.append((np.repeat(np.arange(len(queries)), np.diff(limits).astype(int)), cosines, ids))
+        rows, cosines, ids = map(np.concatenate, zip(*pairs, strict=True))
+        return rows, cosines, ids
 
     def fetch(self, ids: Ids) -> Floats:
         """The exact vectors of one content, whose ids are always in one segment."""
@@ -87,13 +111,15 @@ class Index:
 
     def _load(self, segment: Segment) -> faiss.Index:
         if segment not in self._loaded:
-            try:
-                if self._files.is_local:
-                    index = faiss.read_index(self._files.path(segment.file), faiss.IO_FLAG_MMAP_IFC)
-                else:
-                    index = faiss.deserialize_index(np.frombuffer(self._files.read(segment.file), np.uint8))
-            except RuntimeError as error:
-                message = f"The index file {segment.file} is missing or damaged. Run `earmark index --rebuild`."
-                raise MissingFileError(message) from error
-            self._loaded[segment] = index
+            path = self._files.path(segment.file)
+            self._loaded[segment] = _in_use[path] = _in_use.get(path) or self._read(segment.file)
         return self._loaded[segment]
+
+    def _read(self, name: str) -> faiss.Index:
+        try:
+            if self._files.is_local:
+                return faiss.read_index(self._files.path(name), faiss.IO_FLAG_MMAP_IFC)
+            return faiss.deserialize_index(np.frombuffer(self._files.read(name), np.uint8))
+        except RuntimeError as error:
+            message = f"The index file {name} is missing or damaged. Run `earmark index --rebuild`."
+            raise MissingFileError(message) from error

@@ -44,7 +44,7 @@ def listen(files: Files, encoder: Model, settings: Settings, item: Item) -> List
 
 def listen_to_all(files: Files, encoder: Model, settings: Settings, items: list[Item]) -> Iterator[Listened]:
     """In order."""
-    read = partial(read_each, settings=settings, read=partial(_listen, files, encoder, settings))
+    read = partial(read_each, settings=settings, read=partial(listen_to_media, files, encoder, settings))
     local = _read_local(read, settings, [item for item in items if not item.is_url])
     remote = _read_urls(read, settings, [item for item in items if item.is_url])
     with closing(remote):
@@ -55,7 +55,7 @@ def listen_to_all(files: Files, encoder: Model, settings: Settings, items: list[
             yield result
 
 
-def _listen(files: Files, encoder: Model, settings: Settings, item: Item, media: Path | ArrayAudio) -> Listened:
+def listen_to_media(files: Files, encoder: Model, settings: Settings, item: Item, media: Path | ArrayAudio) -> Listened:
     recording = Recording(item, media, settings.silence)
     tiles = load_encoder(files, encoder).embed_tiles(recording.chunks())
     record = Record(item.id, printable(item.source), recording.status, recording.duration_s, recording.partial)

@@ -1,59 +1,95 @@
-"""Searches a home for some audio, or for one of its uploads."""
+"""Searches a home for some audio, or for one of its uploads: for what sounds similar, or for the same recording."""
+
+from dataclasses import dataclass, replace
+from functools import partial
 
 from sqlalchemy import Connection
 
-from earmark.errors import EarmarkError, UsageError
+from earmark.errors import ConflictError, InputError, UsageError
+from earmark.ingest.fetching import read_each
 from earmark.ingest.items import Item
-from earmark.records import Hit
-from earmark.serving.archive import find
+from earmark.ingest.samples import Floats
+from earmark.records import Failure, Hit, Match
+from earmark.serving.archive import find_one, require_sound, sound_of
+from earmark.serving.frontend import tile_spans
 from earmark.serving.index import SOUND, Index
-from earmark.serving.listening import listen
-from earmark.serving.search import similar_uploads
+from earmark.serving.listening import Listened, listen
+from earmark.serving.matching import Prints, prints_of_media, stored_matches
+from earmark.serving.search import Filter, similar_uploads
 from earmark.serving.tagging import live_encoder
 from earmark.serving.vectors import windows_of
-from earmark.store import contents, outputs
+from earmark.store import outputs
 from earmark.store.home import Home
+from earmark.store.models import Model
+from earmark.times import Span, Timeline
 
 MAX_RESULTS = 10_000
 
 
-def search_by_item(home: Home, item: Item, k: int) -> list[Hit]:
-    _check(k)
+@dataclass(frozen=True)
+class Search:
+    k: int
+    span: Span | None  # the part of the query to search with
+    only: Filter
 
-    def search(db: Connection) -> list[Hit]:
-        encoder = live_encoder(db)
-        listened = listen(home.files, encoder, home.settings, item)
-        if error := listened.record.error:
-            raise EarmarkError(error.message)
-        if listened.record.status != "ok":
-            raise EarmarkError(f"{listened.record.source} has no sound to search for ({listened.record.status}).")
-        return similar_uploads(db, home.files, encoder.id, listened.windows, k)
-
-    return home.query(search)
+    def __post_init__(self) -> None:
+        if not isinstance(self.k, int) or not 1 <= self.k <= MAX_RESULTS:
+            raise UsageError(f"A search gives 1 to {MAX_RESULTS:,} results; got {self.k!r}.")
 
 
-def search_by_id(home: Home, upload_id: str, k: int) -> list[Hit]:
+def search_by_item(home: Home, item: Item, search: Search) -> list[Hit]:
+    encoder = home.query(live_encoder)
+    return search_by_sound(home, encoder, listen(home.files, encoder, home.settings, item), search)
+
+
+def search_by_sound(home: Home, encoder: Model, listened: Listened, search: Search) -> list[Hit]:
+    record = listened.record
+    if record.error:
+        raise InputError(record.error.kind, record.error.message)
+    if record.status != "ok":
+        raise InputError(record.status, f"{record.source} has no sound to search for ({record.status}).")
+    windows = _within(record.source, listened.windows, listened.timeline, search.span)
+    return home.query(lambda db: similar_uploads(db, home.files, encoder.id, windows, search.k, search.only))
+
+
+def search_by_id(home: Home, name: str, search: Search) -> list[Hit]:
     """The upload itself is left out."""
-    _check(k)
 
-    def search(db: Connection) -> list[Hit]:
-        encoder = live_encoder(db)
-        upload, *others = find(db, upload_id)
-        if others:
-            raise UsageError(f"{upload_id} is the source of several uploads. Give one's id, such as {upload.id}.")
-        if upload.content_id is None:
-            raise EarmarkError(f'The upload "{upload.id}" failed: {upload.error and upload.error.message}')
-        content = contents.by_ids(db, [upload.content_id])[upload.content_id]
-        if content.status != "ok":
-            raise EarmarkError(f'The upload "{upload.id}" has no sound to search for ({content.status}).')
+    def similar(db: Connection) -> list[Hit]:
+        encoder, upload = live_encoder(db), find_one(db, name)
+        content = sound_of(db, upload)
         if not outputs.contents_of(db, encoder.id, among=[content.id]):
-            raise EarmarkError(f'The upload "{upload.id}" is not indexed yet. Run `earmark index`.')
+            raise ConflictError(f'The upload "{upload.id}" is not indexed yet. Run `earmark index`.')
         windows = windows_of(Index.open(db, home.files, encoder.id, SOUND), content)
-        return similar_uploads(db, home.files, encoder.id, windows, k, leave_out=upload.id)
+        windows = _within(upload.id, windows, content.timeline, search.span)
+        return similar_uploads(db, home.files, encoder.id, windows, search.k, replace(search.only, leave_out=upload.id))
 
-    return home.query(search)
+    return home.query(similar)
 
 
-def _check(k: int) -> None:
-    if not isinstance(k, int) or not 1 <= k <= MAX_RESULTS:
-        raise UsageError(f"A search gives 1 to {MAX_RESULTS:,} results; got {k!r}.")
+def matches_of_item(home: Home, item: Item) -> list[Match]:
+    home.require()
+    [prints] = read_each([item], home.settings, partial(prints_of_media, home.settings))
+    if isinstance(prints, Failure):
+        raise InputError(prints.kind, prints.message)
+    return home.query(lambda db: stored_matches(db, home.files, prints, item.crop.start_s))
+
+
+def matches_of_id(home: Home, name: str) -> list[Match]:
+    """The upload itself is left out."""
+
+    def same(db: Connection) -> list[Match]:
+        upload = find_one(db, name)
+        prints = Prints.dense(home.files, sound_of(db, upload, with_audio=True))
+        return [match for match in stored_matches(db, home.files, prints, upload.crop.start_s) if match.id != upload.id]
+
+    return home.query(same)
+
+
+def _within(name: str, windows: Floats, timeline: Timeline, span: Span | None) -> Floats:
+    if span is None:
+        return windows
+    require_sound(name, timeline, span)
+    spans = tile_spans(timeline)
+    overlaps = spans[:, 1].clip(max=span.end_s) - spans[:, 0].clip(min=span.start_s)
+    return windows[overlaps >= overlaps.max() / 2]

@@ -78,10 +78,19 @@ class Recogniser:
         for column in np.argsort(-logits, kind="stable"):
             if logits[column] >= (threshold := float(self.calibration.thresholds[column])):
                 tags.append(Tag(self.classes[column], scores[column]))
-                hold = min(threshold - LEAST_HOLD, float(self.calibration.offsets[column]))
-                events += find_events(self.classes[column], by_window[:, column], spans, threshold - EVENT_RELIEF, hold)
+                events += self._events(column, by_window[:, column], spans, threshold)
         events.sort(key=lambda event: (event.start_s, event.label))
         return Heard(dict(zip(self.classes, scores, strict=True)), tags, events, self.id)
+
+    def events_from(self, label: str, score: float, windows: Floats, timeline: Timeline) -> list[Event]:
+        """The events of a class, were its threshold that score."""
+        column = self.classes.index(label)
+        logits = self.calibration.logits(self.svm.margins(windows))[:, column]
+        return self._events(column, logits, tile_spans(timeline), float(np.log(score / (1 - score))))
+
+    def _events(self, column: int, logits: NDArray, spans: NDArray, threshold: float) -> list[Event]:
+        hold = min(threshold - LEAST_HOLD, float(self.calibration.offsets[column]))
+        return find_events(self.classes[column], logits, spans, threshold - EVENT_RELIEF, hold)
 
     @classmethod
     def load(cls, files: Files, model: Model) -> "Recogniser":

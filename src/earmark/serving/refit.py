@@ -45,8 +45,8 @@ def fit_recogniser(
     index = Index.open(db, files, encoder.id, SOUND)
     seen = set(uploads.groups(db, models.training_contents(db, encoder.id)).values())
     groups = uploads.groups(db, labels.statements)
-    lessons = [examples.from_labels(index, content, labels, classes, groups[content.id]) for content in labelled]
-    lessons = [replace(lesson, is_unseen=lesson.group not in seen) for lesson in lessons]
+    stated = (examples.from_labels(index, content, labels, classes, groups[content.id]) for content in labelled)
+    lessons = [replace(lesson, is_unseen=lesson.group not in seen) for lesson in stated if lesson]
     if encoder.parent_id:
         lessons += _guessed(db, files, index, encoder, labels, classes)
     trained_on = {lesson.content_id for lesson in lessons}

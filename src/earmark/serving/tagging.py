@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from earmark.errors import EarmarkError
+from earmark.errors import NoModelError
 from earmark.ingest.items import Item
 from earmark.records import Record
 from earmark.serving.encoder import pool_upload
@@ -21,7 +21,7 @@ from earmark.store.scores import Heard
 def live_encoder(db: Connection) -> Model:
     if encoder := models.in_role(db, "encoder"):
         return encoder
-    raise EarmarkError("Nothing is indexed yet. Run `earmark run FOLDER`, or `earmark index` after `earmark ingest`.")
+    raise NoModelError("Nothing is indexed yet. Run `earmark run FOLDER`, or `earmark index` after `earmark ingest`.")
 
 
 def nothing_heard(recogniser: Model) -> Heard:
@@ -34,23 +34,23 @@ class Tagger:
     def __init__(self, home: Home, with_neighbours: bool = False) -> None:
         def live(db: Connection) -> tuple[Model, Model, TopicLookup]:
             if (model := models.in_role(db, "recogniser")) is None:
-                raise EarmarkError(_why_no_recogniser(db))
+                raise NoModelError(_why_no_recogniser(db))
             encoder = live_encoder(db)
             return model, encoder, TopicLookup(db, home.files, encoder.id, with_neighbours)
 
         self._home = home
-        self._model, self._encoder, self._topics = home.query(live)
-        self._recogniser = Recogniser.load(home.files, self._model)
+        self.model, self.encoder, self.topics = home.query(live)
+        self._recogniser = Recogniser.load(home.files, self.model)
 
     def tag(self, items: list[Item]) -> Iterator[Record]:
-        return map(self._record, listen_to_all(self._home.files, self._encoder, self._home.settings, items))
+        return map(self.record, listen_to_all(self._home.files, self.encoder, self._home.settings, items))
 
-    def _record(self, listened: Listened) -> Record:
-        record = replace(listened.record, model=self._model.id)
+    def record(self, listened: Listened) -> Record:
+        record = replace(listened.record, model=self.model.id)
         if record.status != "ok":
-            return record if record.error else replace(record, **vars(nothing_heard(self._model)))
+            return record if record.error else replace(record, **vars(nothing_heard(self.model)))
         heard = self._recogniser.recognise(listened.windows, listened.timeline)
-        return replace(record, **vars(heard), topics=self._topics.vote(pool_upload(listened.windows)))
+        return replace(record, **vars(heard), topics=self.topics.vote(pool_upload(listened.windows)))
 
 
 def _why_no_recogniser(db: Connection) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from earmark.ingest.samples import Floats
-from earmark.records import Neighbour, Topic, VotedTopic
+from earmark.records import Neighbour, Topic, TopicSummary, VotedTopic
 from earmark.serving.index import UPLOAD, Index, vector_ids
 from earmark.store import labels, outputs, uploads
 from earmark.store.files import Files
@@ -17,19 +17,15 @@ from earmark.store.files import Files
 VOTERS = 7
 TEMPERATURE = 0.1  # a neighbour whose cosine is lower by this much has 1/e of the vote
 LEAST_SHARE = 0.1
+EXAMPLES = 5
 
 
 class TopicLookup:
     """Uploads vote with their `topic` or, if no upload has one, with their labels."""
 
     def __init__(self, db: Connection, files: Files, encoder_id: str, with_neighbours: bool = False) -> None:
-        self._ballot: Callable[[int], list[str]]
-        candidates: Iterable[int]
-        if given := uploads.topics(db):
-            self._ballot, candidates = given.__getitem__, given
-        else:
-            stated = labels.load(db)
-            self._ballot, candidates = stated.present, stated.statements
+        self.encoder_id = encoder_id
+        self._ballot, candidates = _ballots(db)
         index = Index.open(db, files, encoder_id, UPLOAD)
         self._voters = sorted(outputs.contents_of(db, encoder_id, among=candidates))
         self._vectors = np.array([index.fetch(vector_ids(voter))[0] for voter in self._voters])
@@ -55,6 +51,25 @@ class TopicLookup:
             return Topic(name, round(share, 4))
         voters = [(self._uploads[voter][0], round(cosine, 4)) for voter, cosine in votes]
         return VotedTopic(name, round(share, 4), [Neighbour(each.id, each.source, cosine) for each, cosine in voters])
+
+
+def summaries(db: Connection) -> list[TopicSummary]:
+    """The topics that can be voted for, with the uploads that vote for each. Largest first."""
+    ballot, voters = _ballots(db)
+    members: dict[str, list[str]] = defaultdict(list)
+    for content_id, own in sorted(uploads.by_content(db, voters).items()):
+        for topic in ballot(content_id):
+            members[topic] += [upload.id for upload in own]
+    found = [TopicSummary(topic, len(ids), ids[:EXAMPLES]) for topic, ids in members.items()]
+    return sorted(found, key=lambda each: (-each.size, each.topic))
+
+
+def _ballots(db: Connection) -> tuple[Callable[[int], list[str]], Iterable[int]]:
+    """What a content votes for, and those that vote."""
+    if given := uploads.topics(db):
+        return given.__getitem__, given
+    stated = labels.load(db)
+    return stated.present, stated.statements
 
 
 def _weight(votes: list[tuple[int, float]]) -> float:

@@ -1,26 +1,28 @@
-"""Takes stored audio to window vectors in Parquet, and those into the index."""
+"""Takes stored audio to window vectors or fingerprints in Parquet, and those into the index."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from earmark.ingest.flac import read_flac
 from earmark.ingest.samples import Floats
 from earmark.serving.encoder import load_encoder, pool_upload, pool_windows
+from earmark.serving.fingerprints import STORED
 from earmark.serving.frontend import tile_spans
-from earmark.serving.index import SOUND, UPLOAD, Index, content_ids, vector_ids, write_segment
+from earmark.serving.index import FINGERPRINTS, SOUND, UPLOAD, Index, content_ids, vector_ids, write_segment
 from earmark.store import outputs, segments
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.home import Home
-from earmark.store.models import Model
+from earmark.store.models import FINGERPRINT, Model
 from earmark.store.outputs import Written
 from earmark.store.segments import Segment
 
-SPACES = (SOUND, UPLOAD)
 LOOSE_SEGMENTS = 8  # so many may gather before they are merged
 MERGED_SIZE = 1_000_000  # vectors; a merge holds its segment in memory
 
@@ -32,47 +34,73 @@ class Embedded:
     vectors: Written
     segments: list[Segment]
 
+    @property
+    def files(self) -> list[str]:
+        return [self.vectors.file, *(segment.file for segment in self.segments)]
+
+
+def spaces_of(model_id: str) -> tuple[str, ...]:
+    return (FINGERPRINTS,) if model_id == FINGERPRINT else (SOUND, UPLOAD)
+
 
 def embed(files: Files, model: Model, batch: list[Content]) -> Embedded:
-    encoder = load_encoder(files, model)
-    windows = {}
-    for content in batch:
-        assert content.audio_file
-        with files.open(content.audio_file) as file:
-            windows[content.id] = pool_windows(encoder.embed_tiles(read_flac(file, content.timeline)), content.timeline)
+    heard = {content.id: _heard(files, model, content) for content in batch}
+    windows = {content_id: vectors for content_id, (vectors, _) in heard.items()}
     ids = np.concatenate([vector_ids(content_id, len(vectors)) for content_id, vectors in windows.items()])
-    spans = np.concatenate([tile_spans(content.timeline) for content in batch])
-    vectors = pa.FixedSizeListArray.from_arrays(np.concatenate(list(windows.values())).ravel(), encoder.dimensions)
+    spans = np.concatenate([spans for _, spans in heard.values()])
+    values = np.concatenate(list(windows.values()))
+    vectors = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
     columns = {"id": ids, "content_id": content_ids(ids), "start_s": spans[:, 0], "end_s": spans[:, 1]}
     name = files.write_table("vectors", pa.table(columns | {"vector": vectors}))
     return Embedded(Written(name, dict.fromkeys(windows)), _write_segments(files, model.id, windows))
 
 
-def commit(db: Connection, model: Model, embedded: Embedded) -> None:
-    outputs.add(db, model.id, embedded.vectors)
-    for segment in embedded.segments:
-        segments.add(db, segment)
+def _heard(files: Files, model: Model, content: Content) -> tuple[Floats, NDArray]:
+    """Its vectors, and their spans in the original."""
+    assert content.audio_file
+    with files.open(content.audio_file) as file:
+        chunks = read_flac(file, content.timeline)
+        if model.id == FINGERPRINT:
+            return STORED.prints(chunks), STORED.spans(content.timeline)
+        tiles = load_encoder(files, model).embed_tiles(chunks)
+    return pool_windows(tiles, content.timeline), tile_spans(content.timeline)
+
+
+def commit(db: Connection, model: Model, embedded: Embedded) -> set[int]:
+    """Commits nothing if another writer has embedded some of the contents meanwhile, and gives those."""
+    if not (taken := outputs.contents_of(db, model.id, among=embedded.vectors.contents)):
+        outputs.add(db, model.id, embedded.vectors)
+        for segment in embedded.segments:
+            segments.add(db, segment)
+    return taken
 
 
 def windows_of(index: Index, content: Content) -> Floats:
     return index.fetch(vector_ids(content.id, len(tile_spans(content.timeline))))
 
 
-def merge(home: Home, encoder_id: str) -> None:
-    """Joins small segments."""
-    for space in SPACES:
+def needs_merge(db: Connection, encoder_id: str) -> bool:
+    return any(_mergeable(segments.of_space(db, encoder_id, space)) for space in spaces_of(encoder_id))
+
+
+def merge(home: Home, encoder_id: str, may_swap: Callable[[Connection], bool] = lambda db: True) -> None:
+    """Joins small segments. A writer without the job's lock says in `may_swap` whether no job is using them."""
+    for space in spaces_of(encoder_id):
         with home.reading() as db:
             groups = _mergeable(segments.of_space(db, encoder_id, space))
         for group in groups:
             merged = write_segment(home.files, encoder_id, space, Index(home.files, group).entries())
             with home.writing() as db:
-                segments.swap(db, group, [merged])
+                if is_in_time := may_swap(db) and segments.all_present(db, group):
+                    segments.swap(db, group, [merged])
+            if not is_in_time:
+                home.files.remove(merged.file)
 
 
 def rebuild(home: Home, encoder_id: str) -> None:
     """Makes the index again from the Parquet files."""
     with home.reading() as db:
-        old = [segment for space in SPACES for segment in segments.of_space(db, encoder_id, space)]
+        old = [segment for space in spaces_of(encoder_id) for segment in segments.of_space(db, encoder_id, space)]
         tables = outputs.read(db, home.files, [encoder_id], outputs.contents_of(db, encoder_id))
     new = [each for table in tables for each in _write_segments(home.files, encoder_id, _windows(table))]
     with home.writing() as db:
@@ -89,7 +117,8 @@ def _windows(table: pa.Table) -> dict[int, Floats]:
 def _write_segments(files: Files, encoder_id: str, windows: dict[int, Floats]) -> list[Segment]:
     sound = ((vector_ids(content_id, len(vectors)), vectors) for content_id, vectors in windows.items())
     whole = ((vector_ids(content_id), pool_upload(vectors)[None]) for content_id, vectors in windows.items())
-    return [write_segment(files, encoder_id, SOUND, sound), write_segment(files, encoder_id, UPLOAD, whole)]
+    parts = {SOUND: sound, FINGERPRINTS: sound, UPLOAD: whole}
+    return [write_segment(files, encoder_id, space, parts[space]) for space in spaces_of(encoder_id)]
 
 
 def _mergeable(parts: list[Segment]) -> list[list[Segment]]:

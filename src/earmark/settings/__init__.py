@@ -10,6 +10,8 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from earmark.errors import EarmarkError
 from earmark.settings.classes import ClassSettings
 from earmark.settings.download import DownloadSettings
+from earmark.settings.moderation import QueueSettings, Rule, WebhookSettings
+from earmark.settings.server import ServerSettings
 from earmark.settings.storage import RetentionSettings, StoreSettings
 from earmark.settings.table import ONE_OR_MORE, Table
 
@@ -79,6 +81,25 @@ class Settings(Table):
     training: TrainingSettings = TrainingSettings()
     retention: RetentionSettings = RetentionSettings()
     store: StoreSettings = StoreSettings()
+    rules: tuple[Rule, ...] = ()
+    queue: QueueSettings = QueueSettings()
+    webhook: WebhookSettings | None = None
+    server: ServerSettings = ServerSettings()
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _a_list(cls, rules: object) -> object:
+        if isinstance(rules, dict):
+            raise ValueError("Start each rule with [[rules]], in double brackets.")
+        return rules
+
+    @field_validator("rules")
+    @classmethod
+    def _own_names(cls, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
+        names = [rule.name for rule in rules]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f'Two rules are called "{twice[0]}". Give each its own name.')
+        return rules
 
     @field_validator("backbone")
     @classmethod
@@ -124,7 +145,9 @@ def load_settings(path: Path) -> Settings:
         raise EarmarkError(f"{path} is not valid TOML: {error}.") from error
     except ValidationError as error:
         first = error.errors()[0]
-        place = ", ".join(filter(None, [str(path), ".".join(map(str, first["loc"]))]))
+        steps = (str(step + 1 if isinstance(step, int) else step) for step in first["loc"])
+        place = ", ".join(filter(None, [str(path), ".".join(steps)]))
         cause = first["msg"].removeprefix("Value error, ")
-        got = "" if first["type"] == "value_error" else f"; got {first['input']!r}."
+        is_shown = first["type"] not in ("value_error", "missing") and first["loc"][:1] != ("webhook",)  # or secret
+        got = f"; got {first['input']!r}." if is_shown else ""
         raise EarmarkError(f"{place}: {cause}{got}") from error

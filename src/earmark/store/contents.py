@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, Exists, Select, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Exists, Select, delete, exists, insert, select, update
 
 from earmark.records import Outcome
 from earmark.store import label_edits, outputs
@@ -50,21 +50,29 @@ def by_ids(db: Connection, ids: Iterable[int]) -> dict[int, Content]:
     return {row.id: _content(row) for row in rows}
 
 
-def unlabelled_sample(db: Connection, most: int, unheard_by: str | None = None) -> list[Content]:
+def of_key(db: Connection, key: str) -> Content | None:
+    """While some upload has it."""
+    row = db.execute(select(contents).where(contents.c.key == key, _HAS_UPLOAD)).first()
+    return _content(row) if row else None
+
+
+def unlabelled_sample(
+    db: Connection, most: int, unheard_by: str | None = None, *conditions: ColumnElement[bool]
+) -> list[Content]:
     """Audible contents that have no label. Keys are hashes, so the first by key are a fair and repeatable sample."""
-    query = _audible().where(~IS_EXPIRED, ~exists().where(labels.c.content_id == contents.c.id))
+    query = _audible().where(~IS_EXPIRED, ~exists().where(labels.c.content_id == contents.c.id), *conditions)
     if unheard_by:
         query = query.where(~_has_output([unheard_by]))
     return [_content(row) for row in db.execute(query.order_by(contents.c.key).limit(most))]
 
 
 def ids_without_output(
-    db: Connection, model_ids: list[str], since: datetime | None = None, with_audio: bool = False
+    db: Connection, model_ids: list[str], since: datetime | None = None, with_audio: bool | None = None
 ) -> list[int]:
     """Audible contents of which none of those models has made anything; with `since`, those of uploads as recent."""
     query = _audible().with_only_columns(contents.c.id).where(~_has_output(model_ids))
-    if with_audio:
-        query = query.where(~IS_EXPIRED)
+    if with_audio is not None:
+        query = query.where(~IS_EXPIRED if with_audio else IS_EXPIRED)
     if since:
         is_recent = uploads.c.created_at >= since.astimezone(UTC)
         query = query.where(exists().where(uploads.c.content_id == contents.c.id, is_recent))
@@ -115,5 +123,5 @@ def _audible() -> Select:
 
 
 def _content(row: Any) -> Content:
-    timeline = Timeline(tuple((start, end) for start, end in row.timeline))
+    timeline = Timeline.of(row.timeline)
     return Content(row.key, row.status, row.duration_s, row.partial, timeline, row.audio_file, row.id)

@@ -57,10 +57,8 @@ class Files:
     def create(self, name: str) -> Iterator[BinaryIO]:
         """A file that appears under its name only once it is whole, as an object on S3 does by itself."""
         draft = f"{name}.{secrets.token_hex(4)}.part" if self.is_local else name
-        if self.is_local:
-            self.filesystem.create_dir(self.path(name).rpartition("/")[0])
         try:
-            with self.filesystem.open_output_stream(self.path(draft), compression=None) as file:
+            with self._opened_anew(self.path(draft)) as file:
                 yield file
             if self.is_local:
                 self._sync(Path(self.path(draft)))
@@ -118,7 +116,7 @@ class Files:
             self.filesystem.delete_file(self.path(name))
 
     def remove_all(self, names: Iterable[str]) -> None:
-        """With the folders that this empties, so nothing else may be writing."""
+        """With the folders that this empties."""
         folders = set()
         for name in names:
             self.remove(name)
@@ -129,6 +127,14 @@ class Files:
 
     def clear(self) -> None:
         self.filesystem.delete_dir_contents(self.root, missing_dir_ok=True)
+
+    def _opened_anew(self, path: str) -> BinaryIO:
+        """Its folder may be new, or may have just been removed by a job that emptied it."""
+        for _ in range(2 if self.is_local else 0):
+            with suppress(FileNotFoundError):
+                return self.filesystem.open_output_stream(path, compression=None)
+            self.filesystem.create_dir(path.rpartition("/")[0])
+        return self.filesystem.open_output_stream(path, compression=None)
 
     def _sync(self, path: Path) -> None:
         if self.is_durable:

@@ -1,25 +1,26 @@
 """Changes to labels that are made one at a time, and not by a list."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from sqlalchemy import Connection, delete, exists, insert, select, update
+from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
-from earmark.errors import EarmarkError
+from earmark.errors import EarmarkError, UsageError
 from earmark.records import StoredLabel
 from earmark.store.database import in_batches
-from earmark.store.labels import EDIT, LIST, NO_CLASS, Label, add, named_classes, new_names
-from earmark.store.schema import labels, origins, renames, uploads
-from earmark.times import Span
+from earmark.store.labels import EDIT, LIST, NO_CLASS, ROUNDING_S, Label, add, named_classes, new_names
+from earmark.store.schema import labels, origins, renames, uploads, verdicts
+from earmark.times import Span, Timeline
 
 ORIGIN = "labels set"
 
 
 def listed(db: Connection) -> Iterator[StoredLabel]:
     new_name = new_names(db)
-    columns = uploads.c.id.label("upload_id"), uploads.c.source, origins.c.name.label("origin"), labels
-    query = select(*columns).select_from(
-        labels.join(origins).join(uploads, uploads.c.content_id == labels.c.content_id)
+    origin = func.coalesce("verdict by " + verdicts.c.reviewer, origins.c.name).label("origin")
+    stated = labels.join(origins).outerjoin(verdicts, verdicts.c.id == labels.c.verdict_id)
+    query = select(uploads.c.id.label("upload_id"), uploads.c.source, origin, labels).select_from(
+        stated.join(uploads, uploads.c.content_id == labels.c.content_id)
     )
     for row in db.execute(query.order_by(uploads.c.source, uploads.c.id, labels.c.id)):
         name = new_name.get(row.name, row.name) or NO_CLASS
@@ -39,20 +40,58 @@ def class_names(db: Connection) -> set[str]:
     return {new_name.get(name, name) for name in stored} | named_classes(db)
 
 
+def class_name(text: str) -> str:
+    if not (name := " ".join(text.split())):
+        raise UsageError("A class needs a name.")
+    return name
+
+
+def one_class(text: str) -> str:
+    if "|" in text or class_name(text).casefold() == NO_CLASS:
+        raise UsageError(f'A class cannot be called "{text}".')
+    return class_name(text)
+
+
+def part_of(timeline: Timeline, span: Span | None) -> Span | None:
+    """None for a stretch that covers all of the sound, which labels the clip as a list would."""
+    kept = timeline.spans
+    is_whole = span and span.start_s <= kept[0].start_s + ROUNDING_S and span.end_s >= kept[-1].end_s - ROUNDING_S
+    return None if is_whole else span
+
+
+def spelt(db: Connection, names: Iterable[str]) -> list[str]:
+    """Each under today's name and spelling, if it is a known class."""
+    renamed = {old.casefold(): new for old, new in new_names(db).items()}
+    spelling = renamed | {name.casefold(): name for name in class_names(db)}
+    return [spelling.get(name.casefold(), name) for name in names]
+
+
 def state(db: Connection, content_ids: set[int], names: list[str], span: Span | None, only: bool) -> None:
     """Says that those classes are present and, with `only`, that today's other classes are not. No names mean none."""
-    known = class_names(db)
-    spelling = {old.casefold(): new for old, new in new_names(db).items()} | {name.casefold(): name for name in known}
-    present = sorted({spelling.get(name.casefold(), name) for name in names})
-    absent: list[str | None] = [*sorted(known - set(present))] if present else [None]
+    present = sorted(set(spelt(db, names)))
+    absent: list[str | None] = [*sorted(class_names(db) - set(present))] if present else [None]
     stated = [Label(name, False, span) for name in absent if only] + [Label(name, True, span) for name in present]
-    origin_id = db.scalar(select(origins.c.id).where(origins.c.kind == EDIT))
-    if origin_id is None:
-        origin = insert(origins).values(kind=EDIT, name=ORIGIN, classes=[], digest="")
-        origin_id = db.execute(origin.returning(origins.c.id)).scalar_one()
+    origin_id = _origin_id(db)
     if only and span is None:
         db.execute(delete(labels).where(labels.c.origin_id == origin_id, labels.c.content_id.in_(content_ids)))
     add(db, origin_id, [(content_id, label) for content_id in sorted(content_ids) for label in stated])
+
+
+def add_edits(db: Connection, stated: list[tuple[int, Label]], verdict_id: int | None = None) -> None:
+    """Verdicts share the origin of edits, so either overrules a list, and of the two the later holds."""
+    if stated:
+        add(db, _origin_id(db), stated, verdict_id)
+
+
+def withdraw_verdict(db: Connection, verdict_id: int) -> None:
+    db.execute(delete(labels).where(labels.c.verdict_id == verdict_id))
+
+
+def _origin_id(db: Connection) -> int:
+    if (known := db.scalar(select(origins.c.id).where(origins.c.kind == EDIT))) is not None:
+        return known
+    origin = insert(origins).values(kind=EDIT, name=ORIGIN, classes=[], digest="")
+    return db.execute(origin.returning(origins.c.id)).scalar_one()
 
 
 def remove(db: Connection, content_ids: set[int], origin: str | None = None) -> list[str]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from earmark.times import Span
 NO_CLASS = "none"
 LIST, HOLDOUT, EDIT = "list", "holdout", "edit"  # the kinds of origin
 RANKS = {LIST: 0, HOLDOUT: 0, EDIT: 1}  # an origin of a higher rank overrules one of a lower
+ROUNDING_S = 0.001  # times are shown to the millisecond, and come back as labels
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,10 @@ def _targets(statement: Statement, spans: Sequence[Span], classes: Sequence[str]
         inside = touched = np.ones(len(spans), bool)
         if label.span:
             overlap = np.minimum(ends, label.span.end_s) - np.maximum(starts, label.span.start_s)
-            touched = overlap > 0
+            touched = overlap > ROUNDING_S
             # Most of an event is enough to hear it, but absence must hold for the whole stretch.
-            inside = overlap >= (np.minimum(ends - starts, label.span.length_s) / 2 if label.present else ends - starts)
+            needed = np.minimum(ends - starts, label.span.length_s) / 2 if label.present else ends - starts
+            inside = (overlap > 0) & (overlap >= needed - 2 * ROUNDING_S)
         if label.present:  # a stretch that only grazes the event is neither
             grazed = np.outer(touched & ~inside, columns)
             targets[grazed] = np.where(targets[grazed] == 1, 1, np.nan)
@@ -92,7 +94,7 @@ def replace_list(db: Connection, name: str, kind: str, stated: list[tuple[int, L
     return True
 
 
-def add(db: Connection, origin_id: int, stated: list[tuple[int, Label]]) -> None:
+def add(db: Connection, origin_id: int, stated: list[tuple[int, Label]], verdict_id: int | None = None) -> None:
     rows = [
         {
             "content_id": content_id,
@@ -104,19 +106,20 @@ def add(db: Connection, origin_id: int, stated: list[tuple[int, Label]]) -> None
         for content_id, label in stated
     ]
     if rows:
-        db.execute(insert(labels).values(origin_id=origin_id), rows)
+        db.execute(insert(labels).values(origin_id=origin_id, verdict_id=verdict_id), rows)
 
 
-def load(db: Connection, holdout: bool = False) -> LabelSet:
+def load(db: Connection, holdout: bool = False, among: Collection[int] | None = None) -> LabelSet:
     """The labels of contents with audio, under today's names: those to train on, or those of the hold-out lists."""
     new_name = new_names(db)
     by_origin = {
         row.id: (frozenset(new_name.get(name, name) for name in row.classes), RANKS[row.kind])
         for row in db.execute(select(origins))
     }
-    pinned = frozenset(db.scalars(select(labels.c.content_id).join(origins).where(origins.c.kind == HOLDOUT)))
+    only = [] if among is None else [labels.c.content_id.in_(among)]
+    pinned = frozenset(db.scalars(select(labels.c.content_id).join(origins).where(origins.c.kind == HOLDOUT, *only)))
     grouped = defaultdict(list)
-    query = select(labels).join(contents).where(contents.c.audio_file.is_not(None))
+    query = select(labels).join(contents).where(contents.c.audio_file.is_not(None), *only)
     for row in db.execute(query.order_by(labels.c.id)):
         if (row.content_id in pinned) == holdout:
             span = None if row.start_s is None else Span(row.start_s, row.end_s)
@@ -128,6 +131,12 @@ def load(db: Connection, holdout: bool = False) -> LabelSet:
     covered = {origin_id: _digest([str(rank), *covers]) for origin_id, (covers, rank) in by_origin.items()}
     lines = [f"{content_id} {covered[origin_id]} {stated}" for (content_id, origin_id), stated in grouped.items()]
     return LabelSet(classes, dict(statements), _digest(lines), pinned)
+
+
+def on_lists(db: Connection, content_ids: Collection[int]) -> set[int]:
+    """Those that a list or folder has labelled."""
+    query = select(labels.c.content_id).join(origins).where(origins.c.kind != EDIT)
+    return set(db.scalars(query.where(labels.c.content_id.in_(content_ids))))
 
 
 def new_names(db: Connection) -> dict[str, str]:

@@ -4,14 +4,15 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import get_args
 
-from sqlalchemy import Connection, delete, insert, or_, select, update
+from sqlalchemy import Connection, delete, exists, insert, or_, select, update
 
 from earmark.store.database import in_batches
 from earmark.store.files import Kind
 from earmark.store.home import Home
-from earmark.store.schema import contents, models, now, outputs, retired_files, runs, segments
+from earmark.store.schema import blocks, contents, models, now, outputs, retired_files, runs, segments, server_folders
 
 LINGER = timedelta(minutes=10)  # for which the workers of a run that was cut short may go on writing
+SERVER_LINGER = timedelta(hours=3)  # from a folder's first use until no request can still be writing in it
 
 
 def retire(db: Connection, names: Iterable[str]) -> None:
@@ -30,15 +31,34 @@ def remove_retired(home: Home) -> None:
     if names:
         home.files.remove_all(names)
         with home.writing() as db:
-            db.execute(delete(retired_files))
+            for some in in_batches(names):
+                db.execute(delete(retired_files).where(retired_files.c.file.in_(some)))
+
+
+def for_server(home: Home) -> Home:
+    """The home as a writer without the job's lock uses it: its files go in this hour's folders."""
+    name = f"{now():%Y%m%d}-served-{now():%H}"
+    is_known = select(exists().where(server_folders.c.name == name))
+    if not home.query(lambda db: db.scalar(is_known)):
+        with home.writing() as db:
+            if not db.scalar(is_known):
+                db.execute(insert(server_folders).values(name=name))
+    return home.for_run(name)
 
 
 def sweep(home: Home) -> None:
-    """It looks only in the folders of this catalogue's own recent runs. The caller holds the lock."""
+    """It looks only in the folders of this catalogue's own recent runs and servers. The caller holds the lock."""
     with home.reading() as db:
         unswept = list(db.scalars(select(runs.c.name).where(~runs.c.is_swept)))
-        written = {name for run in unswept for kind in get_args(Kind) for name in home.files.names(f"{kind}/{run}")}
+        served = list(
+            db.scalars(select(server_folders.c.name).where(server_folders.c.created_at < now() - SERVER_LINGER))
+        )
+        folders = (f"{kind}/{name}" for name in unswept + served for kind in get_args(Kind))
+        written = {name for folder in folders for name in home.files.names(folder)}
         home.files.remove_all(written - named(db, written))
+    if served:
+        with home.writing() as db:
+            db.execute(delete(server_folders).where(server_folders.c.name.in_(served)))
 
 
 def mark_swept(home: Home) -> None:
@@ -52,7 +72,7 @@ def named(db: Connection, names: set[str]) -> set[str]:
     """At least those of `names` that some row names."""
     found = {name for parts in db.scalars(select(models.c.files)) for name in parts.values()}
     found.update(db.scalars(select(segments.c.file)), retired(db))
-    for column in (contents.c.audio_file, outputs.c.file):
+    for column in (contents.c.audio_file, outputs.c.file, blocks.c.file):
         for some in in_batches(names):
             found.update(db.scalars(select(column).where(column.in_(some)).distinct()))
     return found

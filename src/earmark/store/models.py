@@ -16,13 +16,15 @@ from earmark.store.leftovers import retire
 from earmark.store.schema import models, roles, trained_on
 
 TAUGHT_PART = "labels.json"  # of a teacher: the classes of each content, as they were when it was trained
+FINGERPRINT = "fingerprint-1"  # the row under which fingerprints are kept; it has no files
 
-Kind = Literal["teacher", "encoder", "recogniser"]
+Kind = Literal["teacher", "encoder", "recogniser", "fingerprint"]
 Role = Literal[
     "teacher",
     "encoder",
     "recogniser",
     "next_encoder",  # goes live once it has passed the gate and every upload is embedded
+    "backfilled",  # an encoder that is about to go live, with which a server embeds new uploads too
     "last_fitted",  # the newest recogniser, live or not
     "pinned",  # the recogniser that a rollback chose
 ]

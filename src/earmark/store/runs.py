@@ -28,6 +28,11 @@ def was_given_up(db: Connection, name: str) -> bool:
     return db.scalar(select(runs.c.outcome).where(runs.c.name == name)) == "killed"
 
 
+def any_running(db: Connection) -> bool:
+    """One that was killed counts until the next begins."""
+    return db.scalar(select(runs.c.outcome).order_by(runs.c.id.desc()).limit(1)) == "running"
+
+
 def latest(db: Connection, most: int) -> list[Run]:
     """Oldest first."""
     reports = TypeAdapter(Report)

@@ -15,9 +15,10 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    UniqueConstraint,
 )
 
-REVISION = "0002"  # the newest migration
+REVISION = "0003"  # the newest migration
 
 metadata = MetaData(
     naming_convention={
@@ -45,6 +46,10 @@ def timestamp(stored: datetime) -> str:
 
 def _content_id(**options: bool) -> Column:
     return Column("content_id", Serial, ForeignKey("contents.id", ondelete="CASCADE"), nullable=False, **options)  # type: ignore[arg-type]
+
+
+def _time(name: str, nullable: bool = True) -> Column:
+    return Column(name, DateTime(timezone=True), nullable=nullable)
 
 
 def _created_at() -> Column:
@@ -137,12 +142,14 @@ labels = Table(
     Column("present", Boolean, nullable=False),
     Column("start_s", Float),  # in the original; NULL for the whole content
     Column("end_s", Float),
+    Column("verdict_id", Serial, index=True),  # where a verdict stated it
 )
 
 # A class's new name, which also applies to lists that go on using the old one.
 renames = Table("renames", metadata, Column("old", Text, primary_key=True), Column("new", Text, nullable=False))
 
-# Teachers, encoders and recognisers. An encoder's parent is its teacher; a recogniser's is its encoder.
+# Teachers, encoders, recognisers and the one way of fingerprinting.
+# An encoder's parent is its teacher; a recogniser's is its encoder.
 models = Table(
     "models",
     metadata,
@@ -216,9 +223,99 @@ runs = Table(
     Column("report", JSON, nullable=False),
     Column("is_swept", Boolean, nullable=False),  # its folders hold no file that it did not commit
     _created_at(),
-    Column("ended_at", DateTime(timezone=True)),
+    _time("ended_at"),
     sqlite_autoincrement=True,
 )
 
 # Files that were replaced. The next job removes them, so that a query under way can still read them.
 retired_files = Table("retired_files", metadata, Column("file", Text, nullable=False))
+
+# The folders in which servers write, one for each hour, until they have been swept.
+server_folders = Table("server_folders", metadata, Column("name", Text, primary_key=True), _created_at())
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    _created_at(),
+    _time("revoked_at"),
+)
+
+# Uploads whose sound or scores have changed since the rules were applied to them.
+unscreened = Table(
+    "unscreened",
+    metadata,
+    Column("upload_id", Text, ForeignKey("uploads.id", ondelete="CASCADE"), primary_key=True),
+    Column("is_new", Boolean, nullable=False),  # it has yet to be compared with the block list
+)
+
+# Items and verdicts outlive their uploads, so they name an id and a hash, and refer to no row.
+queue_items = Table(
+    "queue_items",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("upload_id", Text, nullable=False),
+    Column("content_key", Text, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("rule", Text, nullable=False),  # for a match, the blocked upload's id; else empty without a rule
+    Column("label", Text),
+    Column("start_s", Float, nullable=False),
+    Column("end_s", Float, nullable=False),
+    Column("score", Float, nullable=False),
+    Column("severity", Integer, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("model", Text),
+    Column("weight", Float, nullable=False),  # the uploads that an audited one stands for
+    Column("state", Text, nullable=False),
+    Column("verdict_id", Serial),  # the one that stands
+    Column("leased_by", Text),
+    _time("leased_until"),
+    _time("opened_at"),
+    _created_at(),
+    UniqueConstraint("upload_id", "content_key", "kind", "rule"),
+    Index("ix_queue_items_state", "state", "severity", "score"),
+    Index("ix_queue_items_kind", "kind", "rule", "opened_at"),
+    sqlite_autoincrement=True,
+)
+
+# A log: no row is changed or removed.
+verdicts = Table(
+    "verdicts",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("item_id", Serial, ForeignKey("queue_items.id"), nullable=False, index=True),
+    Column("reviewer", Text, nullable=False),
+    Column("decision", Text, nullable=False),
+    Column("labels", JSON, nullable=False),
+    Column("note", Text, nullable=False),
+    _created_at(),
+    sqlite_autoincrement=True,
+)
+
+blocks = Table(
+    "blocks",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("upload_id", Text, nullable=False, index=True),
+    Column("content_key", Text, nullable=False, unique=True),
+    Column("cause", Text, nullable=False),
+    Column("timeline", JSON, nullable=False),
+    Column("file", Text),  # its dense fingerprint, as an index segment; NULL until that is made
+    Column("is_searched", Boolean, nullable=False),  # for copies among the stored uploads
+    _time("withdrawn_at"),
+    _created_at(),
+    sqlite_autoincrement=True,
+)
+
+# Items that the webhook has yet to accept.
+announcements = Table(
+    "announcements",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("item_id", Serial, ForeignKey("queue_items.id"), nullable=False),
+    Column("attempts", Integer, nullable=False),
+    _time("due_at", nullable=False),
+    _created_at(),
+)

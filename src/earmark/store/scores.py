@@ -7,7 +7,7 @@ import pyarrow as pa
 from sqlalchemy import Connection, select
 
 from earmark.records import Event, Tag
-from earmark.store import models, outputs, schema
+from earmark.store import models, outputs, schema, unscreened
 from earmark.store.database import in_batches
 from earmark.store.files import Files
 from earmark.store.outputs import Written
@@ -38,6 +38,7 @@ def write(files: Files, by_content: dict[int, Heard]) -> Written:
 def commit(db: Connection, files: Files, recogniser_id: str, written: Written) -> None:
     """A content has the scores of one recogniser at a time."""
     outputs.replace(db, files, recogniser_id, written, models.ids_of_kind(db, "recogniser"))
+    unscreened.add(db, schema.uploads.c.content_id.in_(written.contents))
 
 
 def among(db: Connection, content_ids: Iterable[int]) -> set[int]:

@@ -31,6 +31,11 @@ def swap(db: Connection, old: list[Segment], new: list[Segment]) -> None:
         add(db, segment)
 
 
+def all_present(db: Connection, parts: list[Segment]) -> bool:
+    names = [part.file for part in parts]
+    return sum(len(where(db, segments.c.file.in_(some))) for some in in_batches(names)) == len(names)
+
+
 def of_space(db: Connection, encoder_id: str, space: str) -> list[Segment]:
     """Oldest first."""
     return where(db, segments.c.encoder_id == encoder_id, segments.c.space == space)

@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from earmark.records import FailedUpload, Status
-from earmark.store import models
+from earmark.store import announcements, models, queue
 from earmark.store.contents import IS_EXPIRED
 from earmark.store.schema import contents, holds, labels, outputs, uploads
 from earmark.store.uploads import count, latest_failed
@@ -38,4 +38,6 @@ def status(db: Connection) -> Status:
         held=db.execute(select(func.count()).select_from(holds)).scalar_one(),
         expired=count(db, is_expired),
         unsearchable=count(db, is_expired, ~has_output(encoder)),
+        queue=queue.counts(db),
+        unannounced=announcements.count(db),
     )

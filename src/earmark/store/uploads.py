@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from earmark.records import Failure
-from earmark.store import contents
+from earmark.store import contents, queue, unscreened
 from earmark.store.database import in_batches
 from earmark.store.schema import uploads
 from earmark.times import Crop
@@ -37,11 +38,15 @@ def put(db: Connection, batch: list[Upload]) -> None:
     if changed := [_values(upload) | {"known_id": upload.id} for upload in batch if upload.id in before]:
         db.execute(update(uploads).where(uploads.c.id == bindparam("known_id")), changed)
     contents.release(db, {upload.content_id for upload in before.values() if upload.content_id})
+    fresh = [x for x in batch if x.id not in before or before[x.id].content_id != x.content_id]
+    queue.withdraw_uploads(db, [upload.id for upload in fresh if upload.id in before])
+    unscreened.add_new(db, [upload.id for upload in fresh if upload.content_id])
 
 
 def remove(db: Connection, batch: list[Upload]) -> None:
     for some in in_batches(upload.id for upload in batch):
         db.execute(delete(uploads).where(uploads.c.id.in_(some)))
+    queue.withdraw_uploads(db, [upload.id for upload in batch])
     contents.release(db, {upload.content_id for upload in batch if upload.content_id}, was_deleted=True)
 
 
@@ -50,10 +55,10 @@ def by_ids(db: Connection, ids: Iterable[str]) -> dict[str, Upload]:
     return {row.id: _upload(row) for row in rows}
 
 
-def by_content(db: Connection, content_ids: Iterable[int]) -> dict[int, list[Upload]]:
+def by_content(db: Connection, content_ids: Iterable[int], *conditions: ColumnElement[bool]) -> dict[int, list[Upload]]:
     found = defaultdict(list)
     for some in in_batches(content_ids):
-        rows = db.execute(select(uploads).where(uploads.c.content_id.in_(some)))
+        rows = db.execute(select(uploads).where(uploads.c.content_id.in_(some), *conditions))
         for row in sorted(rows, key=lambda row: row.id):  # the databases' own orders of text differ
             found[row.content_id].append(_upload(row))
     return dict(found)
@@ -70,6 +75,25 @@ def groups(db: Connection, content_ids: Iterable[int]) -> dict[int, str]:
 
 def by_source(db: Connection, source: str) -> list[Upload]:
     return [_upload(row) for row in db.execute(select(uploads).where(uploads.c.source == source))]
+
+
+def stored_between(since: datetime | None, until: datetime | None = None) -> list[ColumnElement[bool]]:
+    conditions = [uploads.c.created_at >= since.astimezone(UTC)] if since else []
+    return conditions + ([uploads.c.created_at < until.astimezone(UTC)] if until else [])
+
+
+def having(db: Connection, column: str, value: str) -> ColumnElement[bool]:
+    """Of its list's columns. SQLite's JSON paths cannot name one that has an accent or a quote."""
+    if column in (own := {"group": uploads.c.group_name, "fold": uploads.c.fold}):
+        return own[column] == value
+    json_each = func.json_each if db.dialect.name == "sqlite" else func.json_each_text
+    cells = json_each(uploads.c.metadata).table_valued("key", "value")
+    return select(cells).where(cells.c.key == column, cells.c.value == value).exists()
+
+
+def content_ids(db: Connection, most: int | None, *conditions: ColumnElement[bool]) -> list[int]:
+    query = select(uploads.c.content_id).where(uploads.c.content_id.is_not(None), *conditions)
+    return list(db.scalars(query.distinct().limit(most)))
 
 
 def count(db: Connection, *conditions: ColumnElement[bool]) -> int:

@@ -78,6 +78,25 @@ class Hit:
 
 
 @dataclass(frozen=True)
+class Match:
+    """A stored upload that contains the same recording."""
+
+    id: str
+    source: str
+    score: float
+    offset_s: float  # where the query starts in the upload; negative if it starts earlier
+    start_s: float  # the stretch of the upload that was found to be the same
+    end_s: float
+
+
+@dataclass(frozen=True)
+class TopicSummary:
+    topic: str
+    size: int
+    examples: list[str]
+
+
+@dataclass(frozen=True)
 class FailedUpload:
     id: str
     source: str
@@ -102,6 +121,8 @@ class Status:
     held: int
     expired: int  # their stored audio is gone
     unsearchable: int  # it was gone before the live encoder heard it
+    queue: dict[str, int]  # items for moderation, by state
+    unannounced: int  # items that the webhook has yet to accept
 
 
 @dataclass(frozen=True)
@@ -117,6 +138,8 @@ class Deletion:
     copies: list[Copy]  # other uploads that keep the same sound in the home: copies, and overlapping crops
     models: list[str]  # trained on it
     erased: bool  # False while a running job has yet to take it off the disk
+    blocked: list[str]  # those of which a fingerprint is kept
+    unblocked: list[str]  # those that were on the block list, and have left it with their sound
 
 
 @dataclass(frozen=True)
@@ -156,6 +179,7 @@ class Rescored:
     changed: int  # those whose tags differ
     gained: dict[str, int]
     lost: dict[str, int]
+    flagged: int  # new items for the moderation queue, in whatever state
     dry_run: bool
     notes: list[str]
 
@@ -216,6 +240,8 @@ class Report:
     tagged: int = 0
     newly_tagged: int = 0  # those that had no scores before
     tag_rates: dict[str, TagRate] = field(default_factory=dict)
+    fingerprinted: int = 0
+    flagged: int = 0  # new items for the moderation queue, in whatever state
     expired_audio: int = 0  # recordings
     expired_models: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -224,7 +250,7 @@ class Report:
     @property
     def did_work(self) -> bool:
         made = (self.teacher, self.encoder, self.recogniser, self.refused)
-        counts = (self.pool_heard, self.indexed, self.tagged, self.expired_audio)
+        counts = (self.pool_heard, self.indexed, self.tagged, self.fingerprinted, self.flagged, self.expired_audio)
         return any((self.ingested, self.labels_changed, *made, *counts, self.expired_models))
 
     @property

@@ -1,0 +1,52 @@
+"""The last stage: fills the moderation queue, and tells the webhook."""
+
+from datetime import datetime
+
+from earmark.jobs.backfill import scored_pages
+from earmark.jobs.job import Job
+from earmark.serving.moderation import blocking
+from earmark.serving.moderation.rules import with_classes
+from earmark.serving.moderation.screening import rule_flags, screen
+from earmark.serving.moderation.webhook import deliver
+from earmark.store import announcements, contents, labels, models, outputs, queue, unscreened, uploads
+from earmark.store.models import Model
+
+
+def fill_queue(job: Job) -> None:
+    home = job.home
+    job.report.flagged += blocking.search_for_copies(home)
+    job.report.flagged += (flagged := screen(home, home.query(unscreened.listed)))
+    problem = deliver(home)
+    with home.reading() as db:
+        model, new_name = models.in_role(db, "recogniser"), labels.new_names(db)
+        known = {new_name.get(name, name) for name in model.facts["classes"]} if model else set()
+        for rule, label in with_classes(db, home.settings):
+            if label not in known:
+                job.note(f'The rule "{rule.name}" cannot fire: the live model has no class "{label}".')
+        if flagged and (overflow := queue.counts(db)["overflow"]):
+            job.note(f"Items held back by daily caps: {overflow:,}. `earmark queue --state overflow` lists them.")
+        if problem:
+            job.note(f"Items that wait for the webhook, as {problem}: {announcements.count(db):,}.")
+
+
+def screen_again(job: Job, since: datetime | None) -> int:
+    """Applies today's rules to stored uploads. Gives the number of items that this job has made."""
+    with job.home.writing() as db:
+        unscreened.add(db, *uploads.stored_between(since))
+    fill_queue(job)
+    return job.report.flagged
+
+
+def would_flag(job: Job, model: Model, since: datetime | None) -> int:
+    if not job.home.settings.rules:
+        return 0
+    is_recent = uploads.stored_between(since)
+    with job.home.reading() as db:
+        ids = outputs.contents_of(db, model.parent_id or "", among=uploads.content_ids(db, None, *is_recent))
+    count = 0
+    for heard in scored_pages(job, model, sorted(ids)):
+        with job.home.reading() as db:
+            stored, owners = contents.by_ids(db, heard), uploads.by_content(db, heard, *is_recent)
+            batch = [(upload.id, stored[content_id]) for content_id, own in owners.items() for upload in own]
+            count += len(queue.unknown(db, rule_flags(db, job.home, batch, heard)))
+    return count

@@ -1,0 +1,88 @@
+"""Which uploads the rules flag, and which of the others are audited."""
+
+import hashlib
+from collections.abc import Iterator
+
+from sqlalchemy import Connection
+
+from earmark.records import Event
+from earmark.serving.moderation.listener import Listener, clip_around
+from earmark.settings import Settings
+from earmark.settings.moderation import Rule
+from earmark.store import label_edits, labels
+from earmark.store.contents import Content
+from earmark.store.files import Files
+from earmark.store.labels import LabelSet
+from earmark.store.queue import Flag
+from earmark.store.scores import Heard
+from earmark.times import Span
+
+
+def with_classes(db: Connection, settings: Settings) -> list[tuple[Rule, str]]:
+    """Each rule with its tag under today's name and spelling."""
+    tags = label_edits.spelt(db, [rule.tag for rule in settings.rules]) if settings.rules else []
+    return list(zip(settings.rules, tags, strict=True))
+
+
+class Rules:
+    def __init__(self, db: Connection, files: Files, settings: Settings) -> None:
+        self._rules = with_classes(db, settings)
+        self._audit_share = settings.queue.audit_share
+        self._new_name = labels.new_names(db)
+        self._listener = Listener(db, files)
+
+    def flags(self, upload_id: str, content: Content, heard: Heard, stated: LabelSet) -> Iterator[Flag]:
+        """One for each rule that fires, at its strongest event. Events that a person has denied do not count."""
+        for rule, label in self._rules:
+            found = [
+                (min(event.score, heard.scores[name]), event)
+                for name in heard.scores
+                if self._new_name.get(name, name) == label
+                for event in self._events(rule, name, content, heard)
+                if round(event.end_s - event.start_s, 3) >= rule.min_duration_s
+                and stated.targets(content.id, [Span(event.start_s, event.end_s)], [label])[0, 0] != 0
+            ]
+            if found:
+                score, event = max(found, key=lambda pair: (pair[0], pair[1].score))
+                reason = _reason(rule, label, score, event, len(found))
+                yield Flag(
+                    *(upload_id, content.key, "rule", rule.name, label, event.start_s, event.end_s, round(score, 4)),
+                    *(rule.severity, reason, heard.model, "shadow" if rule.shadow else "overflow"),
+                )
+
+    def audit(self, upload_id: str, content: Content, heard: Heard) -> Flag | None:
+        """For an upload that nothing flagged. A hash draws the sample, so screening again draws the same."""
+        draw = int.from_bytes(hashlib.sha256(f"{upload_id} {content.key}".encode()).digest()[:6]) / 2**48
+        if draw >= self._audit_share or not (recogniser := self._listener.recogniser):
+            return None
+        wanted = {label for _, label in self._rules}
+        columns = [n for n, name in enumerate(recogniser.classes) if self._new_name.get(name, name) in wanted]
+        if not columns or (windows := self._listener.windows(content)) is None:
+            return None
+        _, span = clip_around(content, recogniser.svm.margins(windows)[:, columns].max(axis=1))
+        reason = f"A random check of what no rule flagged. Is any of these heard: {', '.join(sorted(wanted))}?"
+        return Flag(
+            *(upload_id, content.key, "audit", "", None, span.start_s, span.end_s, 0.0, None, reason, heard.model),
+            weight=1 / self._audit_share,
+        )
+
+    def _events(self, rule: Rule, name: str, content: Content, heard: Heard) -> list[Event]:
+        events = [event for event in heard.events if event.label == name]
+        if rule.threshold is None:
+            return events
+        if heard.scores[name] < rule.threshold:
+            return []
+        recogniser = self._listener.recogniser
+        # Below the class's own threshold, no events are stored.
+        if not events and recogniser and name in recogniser.classes:
+            windows = self._listener.windows(content)
+            events = [] if windows is None else recogniser.events_from(name, rule.threshold, windows, content.timeline)
+        return [event for event in events if event.score >= round(rule.threshold, 4)]
+
+
+def _reason(rule: Rule, label: str, score: float, event: Event, count: int) -> str:
+    needs = "the tag" if rule.threshold is None else f"{rule.threshold:g}"
+    needs += f" for {rule.min_duration_s:g} s" if rule.min_duration_s else ""
+    others = f" It is the strongest of {count} events." if count > 1 else ""
+    heard = f"{label} scored {score:.2f} for {event.end_s - event.start_s:.1f} s"
+    return f'{heard}, and the rule "{rule.name}" needs {needs}.{others}'

@@ -1,0 +1,71 @@
+"""The rules that fill the moderation queue, and the webhook that announces its items."""
+
+import base64
+import binascii
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+
+from earmark.records.moderation import Severity
+from earmark.settings.table import Table
+
+SECRET_PREFIX = "whsec_"
+SHORTEST_SECRET = 24  # bytes
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+class Rule(Table):
+    tag: str = Field(min_length=1)
+    name: str = Field(min_length=1)
+    threshold: float | None = Field(None, gt=0, lt=1)
+    min_duration_s: float = Field(0.0, ge=0)
+    severity: Annotated[Severity, AnyCase] = "medium"
+    shadow: bool = False
+    daily_cap: int | None = Field(None, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_for_its_tag(cls, values: Any) -> Any:
+        return {"name": values.get("tag")} | values if isinstance(values, dict) else values
+
+
+class QueueSettings(Table):
+    lease_s: float = Field(300.0, gt=0, le=86_400)
+    audit_share: float = Field(0.01, ge=0, le=1)
+    audit_daily_cap: int = Field(50, ge=0)
+    match_severity: Annotated[Severity, AnyCase] = "high"
+
+
+class WebhookSettings(Table):
+    """Either may be a secret, so no message repeats them."""
+
+    url: SecretStr
+    secret: SecretStr
+
+    @property
+    def key(self) -> bytes:
+        return _key(self.secret)
+
+    @field_validator("url")
+    @classmethod
+    def _http(cls, url: SecretStr) -> SecretStr:
+        parts = urlsplit(url.get_secret_value())
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("Give a URL that starts with https:// or http://.")
+        return url
+
+    @field_validator("secret")
+    @classmethod
+    def _long_enough(cls, secret: SecretStr) -> SecretStr:
+        if len(_key(secret)) < SHORTEST_SECRET:
+            raise ValueError(f"Give at least {SHORTEST_SECRET} bytes in base64, as `openssl rand -base64 32` prints.")
+        return secret
+
+
+def _key(secret: SecretStr) -> bytes:
+    try:
+        return base64.b64decode(secret.get_secret_value().removeprefix(SECRET_PREFIX), validate=True)
+    except (binascii.Error, ValueError):
+        return b""
