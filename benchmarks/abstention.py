@@ -28,7 +28,8 @@ def calibration_error(confidences: np.ndarray, right: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, confidences - right)).sum() / len(right))
 
 
-def trial(data: Path, fold: int, in_pool: bool, homes: Path, counts: Counter, top: list[tuple[float, bool]]) -> None:
+def trial(data: Path, fold: int, args: argparse.Namespace, counts: Counter, top: list[tuple[float, bool]]) -> None:
+    in_pool, homes = fold % 2 == 1, args.homes
     items = read_labelled(data / "esc10" / "clips.csv").items
     rng = np.random.default_rng(fold)
     classes = np.random.default_rng(0).permutation(sorted({classes_of(item)[0] for item in items}))
@@ -46,6 +47,7 @@ def trial(data: Path, fold: int, in_pool: bool, homes: Path, counts: Counter, to
         ]
         Path(folder, "seed.csv").write_text("\n".join(["path,label,group", *known]))
         pool = [item.source for item in parts.labelled if in_pool and label[item.source] in withheld]
+        pool += soundscapes.typical_uploads(data, "12") if args.uploads_in_pool else []
         earmark = Earmark(Path(folder, "home"))
         earmark.run(pool, labeled=Path(folder, "seed.csv"))
 
@@ -57,9 +59,10 @@ def trial(data: Path, fold: int, in_pool: bool, homes: Path, counts: Counter, to
                 best = max(record.scores, key=record.scores.get)
                 top.append((record.scores[best], best == label[record.source]))
 
-        beds = soundscapes.backgrounds(data)
+        unheard = "345" if args.uploads_in_pool else "12345"  # AudioSet's folds
+        beds = soundscapes.backgrounds(data, folds=unheard)
         clips = [(Path(item.source), label[item.source]) for item in parts.test if label[item.source] not in withheld]
-        for kind, own in {"foreign": beds, "plain": soundscapes.backgrounds(data, plain=True)}.items():
+        for kind, own in {"foreign": beds, "plain": soundscapes.backgrounds(data, plain=True, folds=unheard)}.items():
             for _ in range(FOREIGN_UPLOADS):
                 [record] = earmark.tag(soundscapes.compose(own, [], rng).audio, sample_rate=SAMPLE_RATE)
                 counts.update({kind: 1, f"{kind}_tagged": bool(record.tags)})
@@ -96,11 +99,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folds", type=int, nargs="+", default=[1, 2, 3, 4], help="odd ones pool the withheld clips")
     parser.add_argument("--homes", type=Path, help="keep the trained homes here, or use those that are")
+    parser.add_argument("--uploads-in-pool", action="store_true", help="pool other unlabelled speech and music too")
     args = parser.parse_args()
     total, all_top = Counter(), []
     for fold in args.folds:
         counts, top = Counter(), []
-        trial(data_folder(), fold, fold % 2 == 1, args.homes, counts, top)
+        trial(data_folder(), fold, args, counts, top)
         report(f"fold {fold}, withheld classes {'in' if fold % 2 else 'outside'} the pool", counts, top)
         total.update(counts)
         all_top += top

@@ -14,6 +14,7 @@ from soundscapes import load
 from earmark import Earmark, Settings
 from earmark.evaluation.splits import classes_of
 from earmark.ingest.sources import read_labelled
+from earmark.serving.moderation.blocking import LEAST_SCORE
 from earmark.times import SAMPLE_RATE
 
 EXCERPT = 5 * SAMPLE_RATE
@@ -61,12 +62,15 @@ def main() -> None:
                 same_class = any(set(classes_of(other)) & set(classes_of(item)) for other in others)
                 is_found = min(errors, default=np.inf) <= TOLERANCE_S
                 counts[name].update(queries=1, found=is_found, same_class=same_class, false=bool(others))
+                sure = {x.source for x in matches if x.score >= LEAST_SCORE}
+                counts[name].update(sure=item.source in sure, surely_false=any(x.source in sure for x in others))
                 for other in others:
                     print(f"  {Path(item.source).name} also matched {Path(other.source).name}")
     for name, count in [*counts.items(), ("all", sum(counts.values(), Counter()))]:
         print(
             f"{name}: {count['found']} of {count['queries']} found ({count['found'] / count['queries']:.1%}); "
             f"{count['false']} with a false match, {count['same_class']} of them in the same class; "
+            f"with the score that the block list needs, {count['sure']} found and {count['surely_false']} false; "
             f"{count['silent']} wholly silent excerpts left out"
         )
     print(f"{len(by_source):,} stored clips; a query takes {1000 * np.median(seconds):.0f} ms")

@@ -50,9 +50,8 @@ def latency(url: str, token: str, clips: list[Path]) -> None:
         client.post(f"{url}/v1/tag", files=files).raise_for_status()
         by_suffix.setdefault(path.suffix, []).append(1000 * (time.perf_counter() - began))
     for name, times in [*by_suffix.items(), ("all", sum(by_suffix.values(), []))]:  # noqa: RUF017
-        print(
-            f"tag, {len(times)} ten-second clips ({name}): median {np.median(times):.0f} ms, 95% {np.percentile(times, 95):.0f} ms"
-        )
+        median, high = np.percentile(times, [50, 95])
+        print(f"tag, {len(times)} ten-second clips ({name}): median {median:.0f} ms, 95th percentile {high:.0f} ms")
 
 
 def under_load(earmark: Earmark, url: str, clips: list[Path]) -> None:

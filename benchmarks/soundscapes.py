@@ -13,6 +13,7 @@ from earmark.settings import SilenceSettings
 from earmark.times import SAMPLE_RATE
 
 LENGTH_S = 600
+ORDERS = 40  # of the spoken ones
 BACKGROUND_S = 30  # of one kind at a time
 GAP_S = (3, 25)  # between the starts of clips, so some overlap
 ABOVE_BACKGROUND_DB = (0, 12)
@@ -32,16 +33,24 @@ def load(path: Path) -> np.ndarray:
     return np.concatenate(list(Decoder(path).blocks()))
 
 
-def backgrounds(data: Path, plain: bool = False) -> dict[str, list[Path]]:
+def backgrounds(data: Path, plain: bool = False, folds: str = "12345") -> dict[str, list[Path]]:
     """Recordings of speech and of music. Unless `plain`, many also hold gunshots, breaking glass or alarms."""
     with (data / "audioset" / "clips.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if not any(word in row["all_labels"].lower() for word in RELATED)]
+    rows = [row for row in rows if row["fold"] in folds]
     rows = [row for row in rows if not plain or set(row["label"].split("|")) <= {"Speech", "Music"}]
     having = {
         name: [data / "audioset" / row["path"] for row in rows if name in row["all_labels"].split("|")]
         for name in ("Speech", "Music")
     }
-    return {"speech": having["Speech"] + sorted((data / "speech" / "audio").iterdir())[:40], "music": having["Music"]}
+    return {"speech": having["Speech"] + sorted((data / "speech" / "audio").iterdir())[:ORDERS], "music": having["Music"]}
+
+
+def typical_uploads(data: Path, folds: str) -> list[Path]:
+    """Speech and music for a pool. None is among the backgrounds of other folds."""
+    orders = sorted((data / "speech" / "audio").iterdir())
+    heard = {path for own in backgrounds(data, folds=folds).values() for path in own}
+    return sorted(heard - set(orders)) + orders[ORDERS : 2 * ORDERS]
 
 
 def at_level(samples: np.ndarray, dbfs: float) -> np.ndarray:

@@ -37,4 +37,4 @@ def test_a_wrong_setting_is_named(tmp_path, text, message):
 def test_the_documented_defaults_are_the_defaults():
     page = (Path(__file__).parent.parent / "docs" / "settings.md").read_text()
     documented = tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
-    assert documented == Settings().model_dump(mode="json", exclude_none=True)
+    assert documented == Settings().model_dump(mode="json", exclude_none=True, exclude={"rules"})

@@ -15,7 +15,17 @@ from earmark.store.database import CATALOGUE
 from earmark.times import SAMPLE_RATE, to_samples
 
 DEFAULT_FOLDER = "earmark-demo"
-SETTINGS = "[teacher]\nsteps = 150\n\n[student]\nsteps = 40\n"  # generated sounds are learnt quickly
+SETTINGS = """# Generated sounds are learnt quickly.
+[teacher]
+steps = 150
+
+[student]
+steps = 40
+
+[[rules]]
+tag = "siren"
+severity = "high"
+"""
 
 
 def _tone(hz: NDArray, harmonics: int = 1) -> NDArray:

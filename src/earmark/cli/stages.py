@@ -188,5 +188,6 @@ def demo(context: Context, as_json: Json = False) -> None:
     say("Stored uploads most like the new siren", "bold")
     tables.show_hits(hits)
     say()
-    say(f"Next: look around with `earmark --home {shlex.quote(str(home))} status`, or start on your own audio with")
-    say("`earmark run UPLOADS --labeled SEED`, where SEED has a sub-folder of clips for each class.")
+    command = f"earmark --home {shlex.quote(str(home))}"
+    say(f"Next: review the sirens with `{command} token add me --role reviewer`, then `{command} serve`.")
+    say("On your own audio: `earmark run UPLOADS --labeled SEED`, where SEED has a sub-folder of clips for each class.")

@@ -18,7 +18,7 @@ def test_the_queue_is_most_urgent_first_and_says_why_and_when(moderated):
     late = first if first.upload_id == "late" else second
     assert (late.start_s, late.end_s) == pytest.approx((8, 11), abs=0.2)
     assert late.model == moderated.status().model
-    assert 'the rule "siren"' in late.reason
+    assert late.reason.startswith('Rule "siren": siren is heard for 3.2 s')
     assert not moderated.run().did_work
 
 

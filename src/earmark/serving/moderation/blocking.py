@@ -27,6 +27,9 @@ from earmark.store.segments import Segment
 from earmark.times import Span
 
 MOST_PRINTS = 2**WINDOW_BITS  # of one block: its first 17 hours of sound
+# One print can agree by chance, in tonal sounds, and every upload meets every block. This score takes more than one.
+LEAST_SCORE = 0.68
+BRIEF_S = 3.0  # a blocked sound that is no longer has too few prints for that
 CAUSES = {"confirmed": "was confirmed by a reviewer", "deleted": "was deleted and blocked", "added": "is blocked"}
 
 
@@ -38,6 +41,10 @@ class Copy:
     score: float
     span: Span
     offset_s: float  # a time in the blocked recording, less the same moment's in the copy
+
+    @property
+    def is_convincing(self) -> bool:
+        return self.score >= LEAST_SCORE or self.block.timeline.kept_s <= BRIEF_S
 
 
 def store_prints(db: Connection, files: Files, block: Blocked, prints: Prints) -> None:
@@ -130,7 +137,7 @@ def flags(db: Connection, home: Home, copies: list[Copy]) -> list[Flag]:
         is_itself = (copy.upload_id, copy.content.key) == (copy.block.upload_id, copy.block.content_key)
         is_known = is_itself or copy.upload_id in settled or (copy.upload_id, copy.block.upload_id) in cleared
         is_current = (copy.upload_id, copy.content.id) in present and copy.block.id in active
-        if is_current and not is_known and copy.content.id not in listed:
+        if is_current and not is_known and copy.content.id not in listed and copy.is_convincing:
             found.setdefault(copy.upload_id, _flag(home, copy))
     return list(found.values())
 

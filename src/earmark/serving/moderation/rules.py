@@ -81,8 +81,8 @@ class Rules:
 
 
 def _reason(rule: Rule, label: str, score: float, event: Event, count: int) -> str:
-    needs = "the tag" if rule.threshold is None else f"{rule.threshold:g}"
-    needs += f" for {rule.min_duration_s:g} s" if rule.min_duration_s else ""
+    least_score = f", over {rule.threshold:g}" if rule.threshold else ""
+    least_length = f" (at least {rule.min_duration_s:g})" if rule.min_duration_s else ""
+    heard = f"{label} is heard for {event.end_s - event.start_s:.1f} s{least_length} with a score of {score:.2f}"
     others = f" It is the strongest of {count} events." if count > 1 else ""
-    heard = f"{label} scored {score:.2f} for {event.end_s - event.start_s:.1f} s"
-    return f'{heard}, and the rule "{rule.name}" needs {needs}.{others}'
+    return f'Rule "{rule.name}": {heard}{least_score}.{others}'

@@ -68,8 +68,10 @@ export function toast(text, { isError = false, action } = {}) {
   const element = fill(document.getElementById("toast"), el("span", {}, text), action);
   element.className = isError ? "shown error" : "shown";
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (element.className = ""), 6000);
+  toastTimer = setTimeout(hideToast, 6000);
 }
+
+export const hideToast = () => (document.getElementById("toast").className = "");
 
 export const complain = (error) => toast(error.message, { isError: true });
 

@@ -125,7 +125,7 @@ export class Player {
     const place = ({ start_s, end_s }) => ({ start: Math.max(0, start_s - this.#start), end: end_s - this.#start });
     // The library would take a string as text too, but an element leaves no doubt.
     const caption = (text, color) =>
-      el("span", { style: `font: 600 12px system-ui; padding: 4px 6px; color: ${color}` }, text);
+      el("span", { style: `font: 600 12px system-ui; padding: 2px 6px; background: #11141fcc; color: ${color}` }, text);
     for (const event of this.upload.events) {
       const isMarked = event.label === this.label && event.start_s === this.span.start_s;
       if (!isMarked && event.end_s > this.#start && event.start_s < end) {

@@ -1,7 +1,7 @@
 // A queue beside its current item. The item is leased while it is shown, and a verdict brings the next.
 
 import { get, getUpload, request, send, session } from "./api.js";
-import { ask, complain, el, empty, failed, fill, loading, options, percent, shortName, toast } from "./dom.js";
+import { ask, complain, el, empty, failed, fill, hideToast, loading, options, percent, shortName, toast } from "./dom.js";
 import { chipsOf, heading, panels, titleOf } from "./item.js";
 import { Player } from "./player.js";
 
@@ -47,6 +47,7 @@ export class Review {
   close() {
     this.#isClosed = true;
     clearInterval(this.timer);
+    hideToast();
     this.#leave();
   }
 

@@ -9,7 +9,7 @@ const RESULTS = 30;
 export class Search {
   #file = null;
   #marks = new Map(); // by upload
-  #results = el("div");
+  #results = el("div.stack");
   #prompt = el("b", {}, "Drop an audio or video file here");
   #filters = {
     tag: el("select", { ariaLabel: "Tag" }, options([["", "Any tag"]])),
