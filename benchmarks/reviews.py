@@ -1,6 +1,7 @@
 """Are 100 reviews that the labelling queue chooses worth more than 100 random ones? The draws of `urban-few`.
 
-True labels stand in for the reviewer. The recogniser is refitted after each 25, and the networks are not retrained.
+True labels stand in for the reviewer. The recogniser is refitted after each 25. The networks are not retrained,
+unless `--retrain` ends each arm with a `run`, which takes minutes.
 """
 
 import argparse
@@ -51,9 +52,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--homes", type=Path, help="keep the trained homes here, or use those that are")
     parser.add_argument("--folds", nargs="+", default=["1", "2"])
+    parser.add_argument("--retrain", action="store_true")
     args = parser.parse_args()
     items = read_labelled(data_folder() / "urbansound" / "clips.csv").items
     truth, results = {item.source: classes_of(item)[0] for item in items}, defaultdict(list)
+    refusals = []
     with tempfile.TemporaryDirectory() as scratch:
         for draw, parts in draw_splits(items, Protocol(10, args.folds, draws=2, seed=0, baselines=False)):
             if not (trained := (args.homes or Path(scratch)) / f"{parts.fold}-{draw}").exists():
@@ -62,8 +65,13 @@ def main() -> None:
             home = Home(trained)
             heard = list(listen_to_all(home.files, Tagger(home).encoder, home.settings, parts.test))
 
-            def accuracy(path: Path, heard: list = heard) -> float:
-                records = map(Tagger(Home(path)).record, heard)
+            def accuracy(path: Path, heard: list = heard, test: list = parts.test) -> float:
+                earmark = Earmark(path)
+                is_retrained = args.retrain and earmark.run().encoder
+                refusals.extend(version for version in earmark.models() if version.action == "refused")
+                records = (
+                    earmark.tag([x.source for x in test]) if is_retrained else map(Tagger(Home(path)).record, heard)
+                )
                 return float(np.mean([max(x.scores, key=x.scores.get) == truth[x.source] for x in records]))
 
             def copy(trained: Path = trained) -> Earmark:
@@ -71,7 +79,7 @@ def main() -> None:
 
             by_the_queue(chosen := copy(), truth)
             randomly = []
-            for order in range(RANDOM_ORDERS):
+            for order in range(1 if args.retrain else RANDOM_ORDERS):
                 rows = np.random.default_rng([draw, order]).permutation(len(parts.pool))[:REVIEWS]
                 at_random(earmark := copy(), truth, [parts.pool[row].source for row in rows])
                 randomly.append(accuracy(earmark.home))
@@ -84,6 +92,7 @@ def main() -> None:
             for name, figure in figures.items():
                 results[name].append(figure)
     print("mean:", "; ".join(f"{name} {np.mean(each):.1%}" for name, each in results.items()))
+    print("refused by the gate:", len(refusals), *{version.reason for version in refusals})
 
 
 if __name__ == "__main__":

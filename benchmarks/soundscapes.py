@@ -43,7 +43,10 @@ def backgrounds(data: Path, plain: bool = False, folds: str = "12345") -> dict[s
         name: [data / "audioset" / row["path"] for row in rows if name in row["all_labels"].split("|")]
         for name in ("Speech", "Music")
     }
-    return {"speech": having["Speech"] + sorted((data / "speech" / "audio").iterdir())[:ORDERS], "music": having["Music"]}
+    return {
+        "speech": having["Speech"] + sorted((data / "speech" / "audio").iterdir())[:ORDERS],
+        "music": having["Music"],
+    }
 
 
 def typical_uploads(data: Path, folds: str) -> list[Path]:

@@ -31,6 +31,7 @@ def test_searches_agree_with_the_python_api(server, tmp_path):
     assert by_id == list(map(asdict, earmark.search(id="late", span=(2, 5), tag="engine"))) != []
     assert server("POST", "/v1/search", file=path, params={"tags": "siren"}).status_code == 422
     assert server("POST", "/v1/search", file=path, data={"k": 3}).status_code == 422
+    assert server.json("GET", "/v1/matches", params={"id": "late"}) == list(map(asdict, earmark.matches(id="late")))
     assert "siren" in [topic["topic"] for topic in server.json("GET", "/v1/topics")]
 
 

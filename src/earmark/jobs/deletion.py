@@ -101,7 +101,7 @@ def _blockable(db: Connection, upload: Upload) -> Content:
     try:
         return sound_of(db, upload, with_audio=True)
     except ConflictError as error:
-        raise ConflictError(f"Nothing was deleted, as no fingerprint can be made. {error} Do not block it.") from error
+        raise ConflictError(f"Nothing was deleted. {error} So it can only be deleted without a block.") from error
 
 
 def _is_known(db: Connection, name: str) -> bool:

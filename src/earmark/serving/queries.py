@@ -1,5 +1,6 @@
 """Searches a home for some audio, or for one of its uploads: for what sounds similar, or for the same recording."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -19,6 +20,8 @@ from earmark.serving.search import Filter, similar_uploads
 from earmark.serving.tagging import live_encoder
 from earmark.serving.vectors import windows_of
 from earmark.store import outputs
+from earmark.store.contents import Content
+from earmark.store.files import Files
 from earmark.store.home import Home
 from earmark.store.models import Model
 from earmark.times import Span, Timeline
@@ -75,12 +78,12 @@ def matches_of_item(home: Home, item: Item) -> list[Match]:
     return home.query(lambda db: stored_matches(db, home.files, prints, item.crop.start_s))
 
 
-def matches_of_id(home: Home, name: str) -> list[Match]:
+def matches_of_id(home: Home, name: str, dense: Callable[[Files, Content], Prints] = Prints.dense) -> list[Match]:
     """The upload itself is left out."""
 
     def same(db: Connection) -> list[Match]:
         upload = find_one(db, name)
-        prints = Prints.dense(home.files, sound_of(db, upload, with_audio=True))
+        prints = dense(home.files, sound_of(db, upload, with_audio=True))
         return [match for match in stored_matches(db, home.files, prints, upload.crop.start_s) if match.id != upload.id]
 
     return home.query(same)

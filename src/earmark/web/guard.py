@@ -25,9 +25,9 @@ def router(prefix: str = "/v1") -> APIRouter:
     return APIRouter(prefix=prefix, route_class=_Guarded, dependencies=[Depends(_bearer)], responses=responses)
 
 
-def needs(role: Role, takes_file: bool = False) -> dict[str, Any]:
+def needs(role: Role, hears_file: bool = False) -> dict[str, Any]:
     """A route's `openapi_extra`, which is also what the guard goes by."""
-    return {"x-role": role} | ({"x-takes-file": True} if takes_file else {})
+    return {"x-role": role} | ({"x-hears-file": True} if hears_file else {})
 
 
 def answering(media_type: str) -> dict[str, Any]:
@@ -38,26 +38,26 @@ def answering(media_type: str) -> dict[str, Any]:
 class _Guarded(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, extra = super().get_route_handler(), self.openapi_extra or {}
-        role, takes_file = extra["x-role"], "x-takes-file" in extra
+        role, hears_file = extra["x-role"], "x-hears-file" in extra
 
         async def guarded(request: Request) -> Response:
             service: Service = request.app.state.service
             limits = service.home.settings.server
             request.state.token = await _admitted(service, request, role)
-            most = int(limits.max_body_mb * 1e6) if takes_file else LARGEST_JSON
+            most = int(limits.max_body_mb * 1e6) if hears_file else LARGEST_JSON
             if int(request.headers.get("content-length", 0)) > most:
                 raise _too_large(most)
-            if takes_file and service.files_in_hand >= limits.max_files:
+            if hears_file and service.files_in_hand >= limits.max_files:
                 raise HTTPException(
                     429, "The server has as many files as it can take. Try again.", {"Retry-After": "1"}
                 )
-            service.files_in_hand += takes_file
+            service.files_in_hand += hears_file
             try:
                 return await handle(
                     Request(request.scope, _limited(request.receive, most, service.home.settings.stall_s))
                 )
             finally:
-                service.files_in_hand -= takes_file
+                service.files_in_hand -= hears_file
 
         return guarded
 

@@ -75,10 +75,10 @@ class Housekeeper:
         with self._home.reading() as db:
             model_ids = [models.FINGERPRINT, *([live.id] if (live := models.in_role(db, "encoder")) else [])]
             indexes = [Index.open(db, files, x, space) for x in model_ids for space in vectors.spaces_of(x)]
-            indexes.append(blocking.index_of(files, blocks.where(db, blocks.IS_ACTIVE)))
+            blocked = blocks.where(db, blocks.IS_ACTIVE)
             loose = [] if runs.any_running(db) else [x for x in model_ids if vectors.needs_merge(db, x)]
         with suppress(MissingFileError):  # a deletion came between
-            self._loaded = [index.loaded() for index in indexes]
+            self._loaded = [*(index.loaded() for index in indexes), blocking.index_of(files, blocked)]
             for model_id in loose:
                 vectors.merge(leftovers.for_server(self._home), model_id, lambda db: not runs.any_running(db))
         with suppress(NoModelError):

@@ -5,7 +5,7 @@ from earmark.demo import write_wav
 from earmark.serving.moderation import blocking
 from earmark.store import blocks
 from earmark.store.home import Home
-from tests.helpers import RATE, degraded, recording
+from tests.helpers import RATE, degraded, recording, sound
 
 BAD = recording(12, 1)
 
@@ -64,3 +64,12 @@ def test_a_block_whose_search_was_cut_short_is_finished_by_the_next_run(moderate
     assert moderated.queue(kind="match") == []
     moderated.run()
     assert [item.source for item in moderated.queue(kind="match")] == [str(copy)]
+
+
+def test_a_lost_fingerprint_is_named_and_no_upload_passes_unscreened(moderated, tmp_path):
+    moderated.block("knocks")
+    Home(moderated.home).files.remove(*fingerprints(moderated))
+    with pytest.raises(EarmarkError, match='the block of "knocks", is missing'):
+        moderated.run(write_wav(tmp_path / "a.wav", sound("siren")))
+    moderated.unblock("knocks")
+    assert moderated.run().flagged == 1

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from earmark.errors import NotFoundError
+from earmark.errors import MissingFileError, NotFoundError
 from earmark.records.moderation import Block, QueueItem
 from earmark.serving.archive import find, sound_of
 from earmark.serving.fingerprints import DENSE, STORED
@@ -80,12 +80,20 @@ def remove(home: Home, upload_ids: list[str]) -> list[Block]:
 
 
 def index_of(files: Files, blocked: Iterable[Blocked]) -> Index:
-    segments = [
-        Segment(FINGERPRINT, "blocked", x.file, 0, x.id << WINDOW_BITS, (x.id << WINDOW_BITS) + MOST_PRINTS - 1)
-        for x in blocked
-        if x.file
-    ]
-    return Index(files, segments)
+    """Loaded. Unlike other segments, these cannot be rebuilt."""
+    segments, loaded = [], []
+    for block in blocked:
+        if block.file:
+            first = block.id << WINDOW_BITS
+            segments.append(Segment(FINGERPRINT, "blocked", block.file, 0, first, first + MOST_PRINTS - 1))
+            try:
+                loaded.append(Index(files, segments[-1:]).loaded())
+            except MissingFileError as error:
+                raise MissingFileError(
+                    f'{block.file}, the block of "{block.upload_id}", is missing or damaged. '
+                    "Restore it from a backup, or end the block with `earmark blocks remove`."
+                ) from error
+    return Index(files, segments).loaded()
 
 
 def copies_among(db: Connection, files: Files, batch: list[tuple[str, Content]]) -> list[Copy]:
@@ -111,7 +119,12 @@ def search_for_copies(home: Home) -> int:
     flagged = 0
     for block in home.query(lambda db: blocks.where(db, blocks.IS_PENDING)):
         # Its prints are committed first, so an upload that comes meanwhile is found by one side or the other.
-        prints, started = _prints_of(home, block), now()
+        try:
+            prints, started = _prints_of(home, block), now()
+        except MissingFileError:
+            if block in home.query(lambda db: blocks.where(db, blocks.IS_PENDING)):
+                raise
+            continue  # it has just been deleted
         copies = home.query(lambda db: _stored_copies(db, home.files, block, prints)) if prints else []  # noqa: B023
         with home.writing() as db:
             for some in in_batches(copies):

@@ -1,5 +1,6 @@
 """Tags, similar uploads and matches. Nothing is stored."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import File, Query, Response
@@ -10,7 +11,7 @@ from earmark.records import Failure, Hit, Match, Record, Status, TopicSummary
 from earmark.records.moderation import Token
 from earmark.serving.archive import with_id
 from earmark.serving.listening import Listened
-from earmark.serving.matching import prints_of_media, stored_matches
+from earmark.serving.matching import Prints, prints_of_media, stored_matches
 from earmark.serving.queries import Search, matches_of_id, search_by_id, search_by_sound
 from earmark.serving.search import Filter, columns_of
 from earmark.serving.tagging import live_encoder
@@ -43,7 +44,7 @@ class WantedById(Wanted, ById):
     pass
 
 
-@routes.post("/tag", openapi_extra=needs("reader", takes_file=True))
+@routes.post("/tag", openapi_extra=needs("reader", hears_file=True))
 def tag(service: Shared, posted: Annotated[Posted, File()], response: Response) -> Record:
     """A file that cannot be read gets its `failed` record, with the status 413 or 422."""
     tagger = service.tagger()
@@ -56,7 +57,7 @@ def tag(service: Shared, posted: Annotated[Posted, File()], response: Response) 
             return tagger.record(Listened(failed))
 
 
-@routes.post("/search", openapi_extra=needs("reader", takes_file=True))
+@routes.post("/search", openapi_extra=needs("reader", hears_file=True))
 def search_by_file(service: Shared, posted: Annotated[Posted, File()], wanted: Annotated[Wanted, Query()]) -> list[Hit]:
     """The stored uploads that sound most like the file, or like its part from `start_s` to `end_s`."""
     search, encoder = wanted.search, service.home.query(live_encoder)
@@ -69,7 +70,7 @@ def search_by_upload(service: Shared, wanted: Annotated[WantedById, Query()]) ->
     return search_by_id(service.home, service.home.query(lambda db: with_id(db, wanted.id)).id, wanted.search)
 
 
-@routes.post("/matches", openapi_extra=needs("reader", takes_file=True))
+@routes.post("/matches", openapi_extra=needs("reader", hears_file=True))
 def matches_of_file(service: Shared, posted: Annotated[Posted, File()]) -> list[Match]:
     """The stored uploads that contain the same recording."""
     home = service.home
@@ -78,9 +79,10 @@ def matches_of_file(service: Shared, posted: Annotated[Posted, File()]) -> list[
     return home.query(lambda db: stored_matches(db, home.files, prints))
 
 
-@routes.get("/matches", openapi_extra=needs("reader"))
+@routes.get("/matches", openapi_extra=needs("reader", hears_file=True))
 def matches_of_upload(service: Shared, query: Annotated[ById, Query()]) -> list[Match]:
-    return matches_of_id(service.home, service.home.query(lambda db: with_id(db, query.id)).id)
+    upload = service.home.query(lambda db: with_id(db, query.id))
+    return matches_of_id(service.home, upload.id, partial(service.work, Prints.dense))
 
 
 @routes.get("/topics", openapi_extra=needs("reader"))

@@ -46,7 +46,7 @@ class Stretch(Timed, ById):
     pass
 
 
-@routes.post("/uploads", status_code=201, openapi_extra=needs("admin", takes_file=True))
+@routes.post("/uploads", status_code=201, openapi_extra=needs("admin", hears_file=True))
 def submit_upload(service: Shared, posted: Annotated[Submitted, File()], response: Response) -> StoredRecord:
     """When this answers, the upload is stored, searchable and screened. Posting it again gives 200."""
     with service.received(posted.file) as (item, media):
