@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from earmark import Earmark
+from earmark import Earmark, EarmarkError
 from earmark.demo import write_wav
 from earmark.store import pseudo_labels
 from earmark.store.home import Home
@@ -52,6 +52,9 @@ def test_its_pseudo_labels_are_all_there(released):
 def test_its_models_and_audio_still_serve_new_work(released, tmp_path, ray_running):
     earmark, expected = released
     new = write_wav(tmp_path / "new.wav", sound("siren"))
+    if "blocks" not in expected:
+        with pytest.raises(EarmarkError, match="no fingerprints yet"):
+            earmark.matches(new)
     report = earmark.run()  # at most, it makes the fingerprints that older formats lacked
     assert not replace(report, fingerprinted=0).did_work
     assert not earmark.run().did_work

@@ -1,5 +1,4 @@
 import re
-import signal
 import subprocess
 import sys
 import time
@@ -39,11 +38,11 @@ def served(home):
         assert requests.get(f"{url}/healthz", timeout=120).json() == {"status": "ok"}
         yield Server(Earmark(home), url, process)
     finally:
-        process.send_signal(signal.SIGINT)
+        process.terminate()
         status = process.wait(60)
         print(log.read_text())
     assert status == 0
-    assert " ERROR " not in log.read_text()
+    assert not re.search(" ERROR |Warning|Traceback", log.read_text())
 
 
 def eventually(check, seconds=90):

@@ -112,6 +112,7 @@ def test_a_clip_is_labelled_by_typing(page, server):
     sign_in(page, server, view="#labelling")
     expect(page.get_by_role("button", name="Relabel")).to_be_visible()
     expect(page.locator("button.item[aria-current=true]")).to_have_count(1)
+    page.once("dialog", lambda dialog: dialog.accept() if "new class" in dialog.message else dialog.dismiss())
     page.keyboard.press("l")
     page.get_by_label("What do you hear?").press_sequentially("car horn\n")
     expect(page.locator("#toast")).to_contain_text("Labelled")
@@ -140,3 +141,15 @@ def test_a_dropped_file_finds_uploads_that_teach_a_class(page, server, tmp_path)
     assert sorted(each.present for each in server.earmark.labels() if each.label == MARKUP) == [False, True, True, True]
     eventually(lambda: MARKUP in server.earmark.status().classes)
     assert page.evaluate("window.broken") is None
+
+
+def test_a_long_event_is_heard_in_parts_and_a_deleted_upload_leaves_the_screen(page, server, tmp_path):
+    server.json("POST", "/v1/uploads", file=write_wav(tmp_path / "a.wav", sound("siren", 70)), data={"id": "long"})
+    sign_in(page, server)
+    page.locator("button.item", has_text="long").click()
+    expect(page.locator(".marked")).to_contain_text("0:50.0 of 1:10.0")
+    page.keyboard.press(".")
+    expect(page.locator(".marked")).to_contain_text("Marked: 0:50.0")
+    server.json("DELETE", "/v1/uploads/long")
+    expect(page.locator("#toast")).to_contain_text("no longer yours")
+    expect(page.locator(".heading .name")).to_have_text(MARKUP)

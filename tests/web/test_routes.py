@@ -86,3 +86,14 @@ def test_a_taught_class_is_learnt_in_the_background(server, tmp_path):
     assert server.json("POST", "/v1/labels", "reviewer", json=lesson) == {"label": "buzzer", "examples": 4}
     eventually(lambda: "buzzer" in server.json("GET", "/v1/status")["classes"])
     assert server.json("POST", "/v1/tag", file=paths[3])["tags"][0]["label"] == "buzzer"
+
+
+def test_a_parameter_in_the_wrong_place_is_refused_and_nothing_is_done(server, tmp_path):
+    path = write_wav(tmp_path / "a.wav", sound("birds"))
+    before = server.earmark.status().uploads
+    assert server("DELETE", "/v1/uploads/late", json={"block": True}).status_code == 422
+    assert server("POST", "/v1/uploads?id=v1", file=path).status_code == 422
+    assert server("POST", "/v1/uploads", file=path, data={"metadata": '{"group": "a"}'}).status_code == 422
+    assert server("GET", "/v1/search?id=late&tag=siren&tag=beeps").status_code == 422
+    assert server("GET", "/v1/audio?id=late&start_s=20&end_s=21").status_code == 422
+    assert server.earmark.status().uploads == before

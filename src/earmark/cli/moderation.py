@@ -11,6 +11,7 @@ from earmark.cli import queues, reports
 from earmark.cli.app import DASHED_IDS, End, Ids, Json, Start, app, opened, print_all, span_of
 from earmark.cli.layout import counted
 from earmark.cli.terminal import print_json, say
+from earmark.errors import UsageError
 from earmark.records.moderation import Decision, ItemKind, Queue, State
 
 queue = typer.Typer(help="List the queue, give verdicts, and see how the rules do.", rich_markup_mode=None)
@@ -41,6 +42,8 @@ def _queue(
     as_json: Json = False,
 ) -> None:
     if context.invoked_subcommand:
+        if labelling or state != "open" or kind or count or as_json:
+            raise UsageError(f"Put the options after `{context.invoked_subcommand}`.")
         return
     with opened(context.obj) as earmark:
         items = earmark.queue(_which(labelling), state=state, kind=kind, count=count or (None if as_json else SHOWN))

@@ -11,7 +11,7 @@ from earmark.progress import Advance
 from earmark.serving import vectors
 from earmark.serving.index import SOUND, Index
 from earmark.serving.recogniser import Recogniser
-from earmark.store import contents, models, outputs, scores, uploads
+from earmark.store import contents, models, outputs, scores, unscreened, uploads
 from earmark.store.contents import Content
 from earmark.store.database import in_batches
 from earmark.store.models import FINGERPRINT, Model
@@ -62,6 +62,9 @@ def _embed_page(job: Job, encoder: Model, page: list[Content], advance: Advance)
     for batch, embedded in job.cluster.map(partial(vectors.embed, job.home.files, encoder), batches):
         with job.home.writing() as db:
             taken = vectors.commit(db, encoder, embedded)  # by a server, to which the same bytes were posted
+            if encoder.id == FINGERPRINT and not taken:  # only now can they be compared with the block list
+                owners = uploads.by_content(db, embedded.vectors.contents)
+                unscreened.add_new(db, [upload.id for own in owners.values() for upload in own])
         advance(len(taken or batch))
         if taken:
             again += [content for content in batch if content.id not in taken]

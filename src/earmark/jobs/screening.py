@@ -17,12 +17,8 @@ def fill_queue(job: Job) -> None:
     job.report.flagged += blocking.search_for_copies(home)
     job.report.flagged += (flagged := screen(home, home.query(unscreened.listed)))
     problem = deliver(home)
+    _note_idle_rules(job)
     with home.reading() as db:
-        model, new_name = models.in_role(db, "recogniser"), labels.new_names(db)
-        known = {new_name.get(name, name) for name in model.facts["classes"]} if model else set()
-        for rule, label in with_classes(db, home.settings):
-            if label not in known:
-                job.note(f'The rule "{rule.name}" cannot fire: the live model has no class "{label}".')
         if flagged and (overflow := queue.counts(db)["overflow"]):
             job.note(f"Items held back by daily caps: {overflow:,}. `earmark queue --state overflow` lists them.")
         if problem:
@@ -40,6 +36,7 @@ def screen_again(job: Job, since: datetime | None) -> int:
 def would_flag(job: Job, model: Model, since: datetime | None) -> int:
     if not job.home.settings.rules:
         return 0
+    _note_idle_rules(job)
     is_recent = uploads.stored_between(since)
     with job.home.reading() as db:
         ids = outputs.contents_of(db, model.parent_id or "", among=uploads.content_ids(db, None, *is_recent))
@@ -50,3 +47,12 @@ def would_flag(job: Job, model: Model, since: datetime | None) -> int:
             batch = [(upload.id, stored[content_id]) for content_id, own in owners.items() for upload in own]
             count += len(queue.unknown(db, rule_flags(db, job.home, batch, heard)))
     return count
+
+
+def _note_idle_rules(job: Job) -> None:
+    with job.home.reading() as db:
+        model, new_name = models.in_role(db, "recogniser"), labels.new_names(db)
+        known = {new_name.get(name, name) for name in model.facts["classes"]} if model else set()
+        for rule, label in with_classes(db, job.home.settings):
+            if label not in known:
+                job.note(f'The rule "{rule.name}" cannot fire: the live model has no class "{label}".')

@@ -52,6 +52,7 @@ class QueueItem:
     rule: str | None
     matched: str | None  # the blocked upload of which this is a copy
     label: str | None
+    asks: list[str]  # the classes of an audit
     start_s: float
     end_s: float
     score: float
@@ -61,6 +62,7 @@ class QueueItem:
     state: State
     leased_by: str | None
     created_at: str
+    opened_at: str | None  # when it was let into the queue
     verdict: Verdict | None  # the one that stands, also during an appeal
     log: list[Verdict]  # oldest first
 

@@ -19,11 +19,11 @@ from earmark.serving.matching import Prints, prints_of_media, stored_matches
 from earmark.serving.search import Filter, similar_uploads
 from earmark.serving.tagging import live_encoder
 from earmark.serving.vectors import windows_of
-from earmark.store import outputs
+from earmark.store import contents, outputs
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.home import Home
-from earmark.store.models import Model
+from earmark.store.models import FINGERPRINT, Model
 from earmark.times import Span, Timeline
 
 MAX_RESULTS = 10_000
@@ -75,7 +75,13 @@ def matches_of_item(home: Home, item: Item) -> list[Match]:
     [prints] = read_each([item], home.settings, partial(prints_of_media, home.settings))
     if isinstance(prints, Failure):
         raise InputError(prints.kind, prints.message)
-    return home.query(lambda db: stored_matches(db, home.files, prints, item.crop.start_s))
+    return home.query(lambda db: matches_of_prints(db, home.files, prints, item.crop.start_s))
+
+
+def matches_of_prints(db: Connection, files: Files, prints: Prints, start_s: float = 0.0) -> list[Match]:
+    if (oldest := contents.oldest_with_audio(db)) and not outputs.contents_of(db, FINGERPRINT, among=[oldest]):
+        raise ConflictError("The stored uploads have no fingerprints yet. `earmark index` makes them.")
+    return stored_matches(db, files, prints, start_s)
 
 
 def matches_of_id(home: Home, name: str, dense: Callable[[Files, Content], Prints] = Prints.dense) -> list[Match]:
@@ -84,7 +90,7 @@ def matches_of_id(home: Home, name: str, dense: Callable[[Files, Content], Print
     def same(db: Connection) -> list[Match]:
         upload = find_one(db, name)
         prints = dense(home.files, sound_of(db, upload, with_audio=True))
-        return [match for match in stored_matches(db, home.files, prints, upload.crop.start_s) if match.id != upload.id]
+        return [x for x in matches_of_prints(db, home.files, prints, upload.crop.start_s) if x.id != upload.id]
 
     return home.query(same)
 

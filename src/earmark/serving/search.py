@@ -16,7 +16,7 @@ from earmark.serving.encoder import pool_upload
 from earmark.serving.frontend import tile_spans
 from earmark.serving.index import SOUND, UPLOAD, WINDOW_BITS, Index, content_ids
 from earmark.serving.vectors import windows_of
-from earmark.store import contents, scores, uploads
+from earmark.store import contents, labels, scores, uploads
 from earmark.store.files import Files
 from earmark.store.uploads import Upload
 
@@ -92,7 +92,8 @@ def _checker(db: Connection, files: Files, only: Filter) -> Callable[[list[Uploa
         batch = [upload for upload in batch if upload.id != only.leave_out]
         if tag := only.tag and only.tag.casefold():
             heard = scores.load(db, files, {upload.content_id for upload in batch if upload.content_id})
-            tagged = {key for key, each in heard.items() if tag in [x.label.casefold() for x in each.tags]}
+            names = {tag} | {old.casefold() for old, new in labels.new_names(db).items() if new.casefold() == tag}
+            tagged = {key for key, each in heard.items() if any(x.label.casefold() in names for x in each.tags)}
             batch = [upload for upload in batch if upload.content_id in tagged]
         if archive and (topic := only.topic and only.topic.casefold()):
             voted = {x.id for x in archive.records(batch) if topic in [each.topic.casefold() for each in x.topics]}

@@ -83,6 +83,10 @@ def any_audible(db: Connection) -> bool:
     return db.execute(_audible().limit(1)).first() is not None
 
 
+def oldest_with_audio(db: Connection) -> int | None:
+    return db.scalar(_audible().with_only_columns(contents.c.id).where(~IS_EXPIRED).order_by(contents.c.id).limit(1))
+
+
 def restore(db: Connection, content_id: int, audio_file: str) -> None:
     db.execute(update(contents).where(contents.c.id == content_id).values(audio_file=audio_file))
 

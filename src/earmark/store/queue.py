@@ -22,7 +22,8 @@ IS_UNTOUCHED = ~exists().where(verdicts_table.c.item_id == items.c.id)
 _IS_MODERATION = items.c.kind != "labelling"
 _MOST_URGENT = (items.c.severity.desc(), items.c.score.desc(), items.c.id)
 
-Key = tuple[str, str, str, str]
+KEY = ("upload_id", "content_key", "kind", "rule", "part")  # columns
+_FOLLOWED = ("label", "start_s", "end_s", "score", "reason", "model")  # those that change with the model
 
 
 @dataclass(frozen=True)
@@ -41,26 +42,24 @@ class Flag:
     reason: str
     model: str | None
     state: State = "overflow"  # until it is admitted under its daily cap
+    part: int = 0
+    asks: tuple[str, ...] = ()
     weight: float = 1.0
-
-    @property
-    def key(self) -> Key:
-        return self.upload_id, self.content_key, self.kind, self.rule
 
 
 def unknown(db: Connection, flags: list[Flag]) -> list[Flag]:
     """Those that have no item, or only one that was withdrawn or was in shadow until now. A decided one stays so."""
-    query = select(items.c.upload_id, items.c.content_key, items.c.kind, items.c.rule, items.c.state)
+    query = select(*(items.c[name] for name in KEY), items.c.state)
     rows = (
         x
         for some in in_batches({x.upload_id for x in flags})
         for x in db.execute(query.where(items.c.upload_id.in_(some)))
     )
-    states = {tuple(row[:4]): row.state for row in rows}
+    states = {_key(row): row.state for row in rows}
     return [
         flag
         for flag in flags
-        if (state := states.get(flag.key, "withdrawn")) == "withdrawn" or state == "shadow" != flag.state
+        if (state := states.get(_key(flag), "withdrawn")) == "withdrawn" or state == "shadow" != flag.state
     ]
 
 
@@ -68,7 +67,7 @@ def add(db: Connection, flags: list[Flag]) -> int:
     """Gives how many were new."""
     for flag in (new := unknown(db, flags)):
         values = asdict(flag) | {"severity": SEVERITIES.index(flag.severity), "created_at": now(), "opened_at": None}
-        is_same = (items.c[name] == values[name] for name in ("upload_id", "content_key", "kind", "rule"))
+        is_same = (items.c[name] == values[name] for name in KEY)
         if not db.execute(update(items).where(*is_same).values(values)).rowcount:
             db.execute(insert(items), values)
     return len(new)
@@ -96,14 +95,19 @@ def withdraw_uploads(db: Connection, upload_ids: Iterable[str]) -> None:
         _withdraw(db, items.c.upload_id.in_(some), items.c.verdict_id.is_(None))
 
 
-def withdraw_unflagged(db: Connection, upload_ids: list[str], flags: list[Flag]) -> None:
-    """The items of rules that no longer fire, or only in shadow, unless a reviewer has taken them up."""
-    states = {flag.key: flag.state for flag in flags}
-    query = select(items).where(items.c.upload_id.in_(upload_ids), items.c.kind == "rule", items.c.state.in_(WAITING))
-    for row in db.execute(query.where(IS_UNTOUCHED, is_free())).all():
-        state = states.get((row.upload_id, row.content_key, row.kind, row.rule), "withdrawn")
-        if state in ("withdrawn", "shadow") and state != row.state:
-            db.execute(update(items).where(items.c.id == row.id).values(state=state))
+def follow_rules(db: Connection, upload_ids: list[str], flags: list[Flag]) -> None:
+    """Waiting items follow today's rules and model. Of one that a reviewer has taken up, only the severity does."""
+    by_key = {_key(flag): flag for flag in flags}
+    query = select(items, (IS_UNTOUCHED & is_free()).label("is_untaken"))
+    own = items.c.upload_id.in_(upload_ids), items.c.kind == "rule", items.c.state.in_(WAITING)
+    for row in db.execute(query.where(*own)).all():
+        values: dict[str, Any] = {"state": "withdrawn"} if row.is_untaken else {}
+        if flag := by_key.get(_key(row)):
+            values = {name: getattr(flag, name) for name in _FOLLOWED if row.is_untaken}
+            values |= {"state": "shadow"} if row.is_untaken and flag.state == "shadow" else {}
+            values |= {"severity": SEVERITIES.index(flag.severity)}
+        if any(getattr(row, name) != value for name, value in values.items()):
+            db.execute(update(items).where(items.c.id == row.id).values(values))
 
 
 def withdraw_matches(db: Connection, blocked_upload_id: str) -> None:
@@ -186,6 +190,10 @@ def counts(db: Connection, rule: str | None = None) -> dict[str, int]:
     return dict.fromkeys(get_args(State), 0) | dict(by_state.all())
 
 
+def _key(item: Any) -> tuple:
+    return tuple(getattr(item, name) for name in KEY)
+
+
 def _withdraw(db: Connection, *conditions: ColumnElement[bool]) -> None:
     waiting = update(items).where(items.c.state.in_(WAITING), *conditions)
     db.execute(waiting.values(state="withdrawn", leased_by=None, leased_until=None))
@@ -200,6 +208,7 @@ def _item(row: Any, log: list[Verdict]) -> QueueItem:
         rule=row.rule if row.kind == "rule" else None,
         matched=row.rule if row.kind == "match" else None,
         label=row.label,
+        asks=row.asks,
         start_s=row.start_s,
         end_s=row.end_s,
         score=row.score,
@@ -209,6 +218,7 @@ def _item(row: Any, log: list[Verdict]) -> QueueItem:
         state=row.state,
         leased_by=row.leased_by if row.leased_until and in_utc(row.leased_until) > now() else None,
         created_at=timestamp(row.created_at),
+        opened_at=row.opened_at and timestamp(row.opened_at),
         verdict=verdicts.standing(log),
         log=log,
     )

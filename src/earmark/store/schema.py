@@ -260,7 +260,9 @@ queue_items = Table(
     Column("content_key", Text, nullable=False, index=True),
     Column("kind", Text, nullable=False),
     Column("rule", Text, nullable=False),  # for a match, the blocked upload's id; else empty without a rule
+    Column("part", Integer, nullable=False),  # how many of that rule's items on this upload were rejected before it
     Column("label", Text),
+    Column("asks", JSON, nullable=False),  # the classes that an audit asks about
     Column("start_s", Float, nullable=False),
     Column("end_s", Float, nullable=False),
     Column("score", Float, nullable=False),
@@ -274,7 +276,7 @@ queue_items = Table(
     _time("leased_until"),
     _time("opened_at"),
     _created_at(),
-    UniqueConstraint("upload_id", "content_key", "kind", "rule"),
+    UniqueConstraint("upload_id", "content_key", "kind", "rule", "part"),
     Index("ix_queue_items_state", "state", "severity", "score"),
     Index("ix_queue_items_kind", "kind", "rule", "opened_at"),
     sqlite_autoincrement=True,

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -44,6 +44,7 @@ class _Guarded(APIRoute):
             service: Service = request.app.state.service
             limits = service.home.settings.server
             request.state.token = await _admitted(service, request, role)
+            self._refuse_unknown(request)
             most = int(limits.max_body_mb * 1e6) if hears_file else LARGEST_JSON
             if int(request.headers.get("content-length", 0)) > most:
                 raise _too_large(most)
@@ -60,6 +61,20 @@ class _Guarded(APIRoute):
                 service.files_in_hand -= hears_file
 
         return guarded
+
+    def _refuse_unknown(self, request: Request) -> None:
+        """A filter or a `block` that was ignored would mislead, or lose something."""
+        models: list[Any] = [each.field_info.annotation for each in self.dependant.query_params]
+        known = {name: field for model in models for name, field in model.model_fields.items()}
+        for name in request.query_params:
+            if name not in known:
+                hint = "Its fields go in the body." if self.body_field else f"It takes: {', '.join(known) or 'none'}."
+                raise HTTPException(422, f'This route has no query parameter "{name}". {hint}')
+            if len(request.query_params.getlist(name)) > 1 and get_origin(known[name].annotation) is not list:
+                raise HTTPException(422, f'"{name}" takes one value.')
+        has_body = int(request.headers.get("content-length", 0)) > len("{}") or "transfer-encoding" in request.headers
+        if has_body and not self.body_field:
+            raise HTTPException(422, "This route takes no body. Its parameters go in the query.")
 
 
 async def _admitted(service: Service, request: Request, role: Role) -> Token:

@@ -76,6 +76,10 @@ def test_label_studio_gets_predictions_and_gives_back_labels(moderated, tmp_path
     again = imported(late=[], knocks=[])
     assert (again.verdicts, again.unchanged) == (1, 1)
     assert stated() == {("late", "siren", False, 8), ("knocks", "knocks", False, None)}
+    assert imported(late=[region]).verdicts == 1
+    assert ("late", "siren", True, 8) in stated()
+    beyond = region | {"value": {"start": 50, "end": 60, "labels": ["siren"]}}
+    assert "no sound from 50 to 60 s" in imported(**{"=siren": [beyond]}).notes[0]
     tasks["=siren"]["data"]["content"] = "0"
     assert "another home" in imported(**{"=siren": []}).notes[0]
     with pytest.raises(EarmarkError, match="annotations: Field required"):

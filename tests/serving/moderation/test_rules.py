@@ -3,7 +3,7 @@ import pytest
 
 from earmark import EarmarkError
 from earmark.demo import write_wav
-from tests.helpers import RULES, add_settings, sound
+from tests.helpers import RULES, add_settings, pause, sound
 
 
 def ids(items):
@@ -65,6 +65,8 @@ def test_a_shadow_rule_queues_and_blocks_nothing_until_it_is_enforced(trained):
     assert (earmark.queue(), len(shadow)) == ([], 4)
     earmark.decide(shadow[0].id, "confirm", reviewer="a")
     assert (earmark.blocks(), earmark.rules()[0].precision) == ([], 1)
+    earmark.decide(shadow[1].id, "reject", reviewer="a")
+    assert earmark.decide(shadow[1].id, "undo", reviewer="a").state == "shadow"
     (earmark := add_settings(trained.home, "", "shadow = true")).rescore()
     assert len(earmark.queue()) == 3
 
@@ -121,3 +123,36 @@ def test_a_wrong_setting_is_named_and_no_secret_is(tmp_path, text, message):
     with pytest.raises(EarmarkError, match=message) as raised:
         add_settings(tmp_path, text)
     assert "hunter2" not in str(raised.value) and "12345" not in str(raised.value)
+
+
+def test_a_rejection_brings_the_next_event_that_the_reviewer_has_not_seen(moderated, tmp_path):
+    parts = [sound("siren", 2, 2), pause(2), sound("siren", 2, 2), pause(20), sound("siren", 2, 3)]
+    moderated.run(path := write_wav(tmp_path / "a.wav", np.concatenate(parts)))
+
+    def waiting():
+        return [item for item in moderated.queue() if item.source == str(path)]
+
+    [first] = waiting()
+    moderated.decide(first.id, "reject", reviewer="a")
+    [second] = waiting()
+    assert abs(second.start_s - first.start_s) > 20
+    moderated.decide(first.id, "undo", reviewer="a")
+    assert [item.id for item in waiting()] == [first.id]
+    moderated.decide(first.id, "reject", reviewer="a")
+    moderated.decide(second.id, "reject", reviewer="a")
+    assert waiting() == []
+
+
+def test_waiting_items_follow_a_new_severity(moderated):
+    (earmark := add_settings(moderated.home, '"critical"', '"low"')).rescore()
+    assert [item.severity for item in earmark.queue() if item.upload_id == "knocks"] == ["critical"]
+
+
+def test_an_audit_labels_only_the_classes_that_it_asked_about(moderated):
+    add_settings(moderated.home, "audit_share = 1", "audit_share = 0").rescore()
+    earmark = add_settings(moderated.home, '[[rules]]\ntag = "engine"')
+    [audit] = earmark.history("engine")[0].items
+    assert [each.label for each in earmark.decide(audit.id, "reject", reviewer="a").verdict.labels] == [
+        "knocks",
+        "siren",
+    ]

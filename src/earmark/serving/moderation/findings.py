@@ -4,16 +4,12 @@ from sqlalchemy import Connection
 
 from earmark.errors import UsageError
 from earmark.records.moderation import Decision, Finding, QueueItem
-from earmark.serving.moderation.rules import with_classes
-from earmark.settings import Settings
 from earmark.store import label_edits
 from earmark.store.labels import NO_CLASS, Label
 from earmark.times import Span, Timeline
 
 
-def of_decision(
-    db: Connection, settings: Settings, item: QueueItem, decision: Decision, names: list[str], span: Span
-) -> list[Finding]:
+def of_decision(db: Connection, item: QueueItem, decision: Decision, names: list[str], span: Span) -> list[Finding]:
     if bool(names) != (decision == "relabel"):
         raise UsageError(f'A relabel, and no other decision, names the classes that are heard, or "{NO_CLASS}".')
     if decision in ("unsure", "undo"):
@@ -25,15 +21,15 @@ def of_decision(
     present = suggested if decision == "confirm" else class_names(db, names)
     if present == [NO_CLASS]:
         return [Finding(NO_CLASS, True, span.start_s, span.end_s)]
-    asked = suggested if (item.kind, decision) == ("labelling", "reject") else asked_about(db, settings, item)
+    asked = suggested if (item.kind, decision) == ("labelling", "reject") else asked_about(db, item)
     absent = [Finding(name, False, span.start_s, span.end_s) for name in asked if name not in present]
     return absent + [Finding(name, True, span.start_s, span.end_s) for name in present]
 
 
-def asked_about(db: Connection, settings: Settings, item: QueueItem) -> list[str]:
-    """A rule's item asks for its class, an audit for every rule's, and a clip for labelling for all classes."""
+def asked_about(db: Connection, item: QueueItem) -> list[str]:
+    """A rule's item asks for its class, an audit for those that it names, and a clip for labelling for all classes."""
     if item.kind == "audit":
-        return sorted({label for _, label in with_classes(db, settings)})
+        return label_edits.spelt(db, item.asks)
     if item.kind == "labelling":
         return sorted(label_edits.class_names(db))
     return label_edits.spelt(db, [item.label]) if item.label else []

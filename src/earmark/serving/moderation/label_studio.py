@@ -1,6 +1,7 @@
 """Queue items as Label Studio tasks, and its annotations as verdicts."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,7 +13,9 @@ from sqlalchemy import Connection
 from earmark.errors import ConflictError, EarmarkError, NotFoundError, UsageError
 from earmark.records.moderation import Decision, Finding, Imported, QueueItem
 from earmark.serving import playback
+from earmark.serving.archive import require_sound
 from earmark.serving.moderation import findings, reviews
+from earmark.serving.moderation.screening import screen
 from earmark.store import contents, label_edits, queue
 from earmark.store.files import Files
 from earmark.store.home import Home
@@ -42,7 +45,9 @@ class _Annotation(BaseModel):
 
 class _Data(BaseModel):
     item: int
+    upload: str
     content: str
+    asks: str  # the classes that are absent unless they have a region, joined by |
     clip_start_s: float = Field(ge=0, allow_inf_nan=False)
 
 
@@ -53,6 +58,8 @@ class _Task(BaseModel):
 
 def export(home: Home, items: list[QueueItem], folder: Path) -> int:
     """Writes `tasks.json`, the labelling interface and a clip for each item that has audio. Returns how many."""
+    if (folder / "tasks.json").exists():
+        raise EarmarkError(f"{folder} has an earlier export, whose clips a project may be using. Name a new folder.")
     out, tasks = Files.in_folder(folder).temporary("."), []
     for item in items:
         content = home.query(lambda db: contents.of_key(db, queue.content_key(db, item.id)))  # noqa: B023
@@ -62,10 +69,11 @@ def export(home: Home, items: list[QueueItem], folder: Path) -> int:
             name = out.write(f"audio/{item.id}.wav", playback.wav(home.files, content, Span(start_s, end_s)))
             data = {"audio": f"/data/local-files/?d={quote(f'{folder.name}/{name}')}", "reason": item.reason}
             data |= {"upload": item.upload_id, "content": content.key}
+            data["asks"] = "|".join(home.query(partial(findings.asked_about, item=item)))
             known = {"item": item.id, "clip_start_s": start_s}
             tasks.append({"data": data | known, "predictions": _predictions(item, Span(start_s, end_s))})
     names = home.query(label_edits.class_names) | {item.label for item in items if item.label}
-    out.write("interface.xml", _interface([*sorted(names), SAME_RECORDING]))
+    out.write("interface.xml", _interface([*sorted(names), NO_CLASS, SAME_RECORDING]))
     out.write("tasks.json", json.dumps(tasks, indent=1).encode())
     return len(tasks)
 
@@ -90,6 +98,7 @@ def import_annotations(home: Home, path: Path) -> Imported:
                     given, unchanged = given + is_new, unchanged + (not is_new)
                 except (ConflictError, NotFoundError, UsageError) as error:
                     notes.append(f"Left out item {task.data.item}: {error}")
+    screen(home, list({task.data.upload for task in tasks}))
     return Imported(given, unchanged, notes)
 
 
@@ -99,19 +108,25 @@ def _record(db: Connection, home: Home, data: _Data, annotation: _Annotation) ->
         raise ConflictError("It was exported from another home.")
     by = annotation.completed_by
     reviewer = f"label-studio:{by.get('email') or by.get('id') if isinstance(by, dict) else by or 'unknown'}"
-    decision, found = _verdict(db, home, item, data.clip_start_s, annotation)
-    if any((entry.reviewer, entry.decision, entry.labels) == (reviewer, decision, found) for entry in item.log):
+    decision, found = _verdict(db, item, data, annotation)
+    note = f"Annotated at {annotation.updated_at}" if annotation.updated_at else ""
+    same = [
+        entry for entry in item.log if (entry.reviewer, entry.decision, entry.labels) == (reviewer, decision, found)
+    ]
+    if any(entry == item.verdict or (note and entry.note == note) for entry in same):
         return False
+    if content := contents.of_key(db, data.content):
+        for each in found:
+            require_sound(item.upload_id, content.timeline, Span(each.start_s, each.end_s))
     if item.state == "decided" and item.verdict and item.verdict.reviewer == reviewer:  # they have corrected it
         item = reviews.record(db, home.settings, item, reviewer, "undo", [], "")
-    reviews.record(db, home.settings, item, reviewer, decision, found, "")
+    reviews.record(db, home.settings, item, reviewer, decision, found, note)
     return True
 
 
-def _verdict(
-    db: Connection, home: Home, item: QueueItem, start_s: float, annotation: _Annotation
-) -> tuple[Decision, list[Finding]]:
+def _verdict(db: Connection, item: QueueItem, data: _Data, annotation: _Annotation) -> tuple[Decision, list[Finding]]:
     """Each region is a class that is heard. A class that was asked about and has no region is absent."""
+    start_s = data.clip_start_s
     regions = [each.value for each in annotation.result if each.value.end > each.value.start]
     present = [
         Finding(name, True, round(start_s + region.start, 3), round(start_s + region.end, 3))
@@ -120,7 +135,7 @@ def _verdict(
     ]
     names = {each.label for each in present}
     end_s = min(item.end_s, start_s + playback.LONGEST_S)
-    asked = findings.asked_about(db, home.settings, item)
+    asked = label_edits.spelt(db, filter(None, data.asks.split("|")))
     absent = [Finding(name, False, item.start_s, end_s) for name in asked if name not in names]
     if item.kind == "match":
         is_confirmed = any(SAME_RECORDING in region.labels for region in regions)

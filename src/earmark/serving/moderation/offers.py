@@ -26,6 +26,7 @@ SAMPLE = 2000  # contents that are chosen among, and the most that count as know
 SAMPLE_S = 100 * 3600  # of their sound
 REACH = 0.3  # of cosine; a label says 1/e as much of a clip that is this far from it
 MARGIN_RANGE = 0.5  # by which the best class leads the next, where doubt has fallen to 1/e
+UNSURE = 0.3  # the doubt from which an item gives it as its reason
 
 _WAS_OFFERED = exists().where(
     schema.queue_items.c.content_key == schema.contents.c.key, schema.queue_items.c.kind == "labelling"
@@ -113,7 +114,8 @@ def _known(db: Connection, home: Home, encoder_id: str) -> Floats:
 
 def _flag(upload_id: str, chosen: Candidate, rank: float, model: str) -> Flag:
     guesses = ", ".join(f"{name} {score:.2f}" for name, score in chosen.guesses)
-    reason = f"The model is unsure of sounds like this ({guesses})." if guesses else "Nothing like it is labelled yet."
+    reason = "The model is unsure of it." if guesses and chosen.doubt > UNSURE else "Little like it is labelled yet."
+    reason += f" Its guesses: {guesses}." if guesses else ""
     label, span = chosen.guesses[0][0] if chosen.guesses else None, chosen.span
     return Flag(
         *(upload_id, chosen.content.key, "labelling", "", label, span.start_s, span.end_s, round(rank, 4)),

@@ -11,10 +11,10 @@ from earmark.serving.archive import named, require_sound
 from earmark.serving.moderation import findings, offers
 from earmark.serving.moderation.opening import announce
 from earmark.serving.moderation.rules import with_classes
+from earmark.serving.moderation.screening import screen
 from earmark.settings import Settings
-from earmark.store import blocks, contents, label_edits, queue, takedowns, uploads, verdicts
+from earmark.store import blocks, contents, label_edits, queue, schema, takedowns, unscreened, uploads, verdicts
 from earmark.store.home import Home
-from earmark.store.schema import queue_items
 from earmark.times import Span
 
 
@@ -72,8 +72,11 @@ def decide(home: Home, reviewer: str, item_id: int, answer: Answer) -> QueueItem
         if answer.span and (content := contents.of_key(db, queue.content_key(db, item_id))):
             require_sound(item.upload_id, content.timeline, answer.span)
         span = answer.span or Span(item.start_s, item.end_s)
-        found = findings.of_decision(db, home.settings, item, answer.decision, answer.labels, span)
-        return record(db, home.settings, item, reviewer, answer.decision, found, answer.note)
+        found = findings.of_decision(db, item, answer.decision, answer.labels, span)
+        item = record(db, home.settings, item, reviewer, answer.decision, found, answer.note)
+    if item.kind == "rule":
+        screen(home, [item.upload_id])
+    return item
 
 
 def appeal(home: Home, appellant: str, item_id: int, note: str) -> QueueItem:
@@ -103,8 +106,8 @@ def record(
         raise ConflictError(f"Item {before.id} is {before.state}. Only a decided item can be appealed.")
     verdicts.add(db, before.id, reviewer, decision, found, note)
     item = queue.by_id(db, before.id)
-    queue.settle(db, item.id, state := _state(item), item.verdict.id if item.verdict else None)
-    takes_back = decision == "undo" and state == "open"
+    queue.settle(db, item.id, state := _state(item, settings), item.verdict.id if item.verdict else None)
+    takes_back = decision == "undo" and state in queue.WAITING
     queue.lease(db, item.id, reviewer if takes_back else None, settings.queue.lease_s)
     if item.verdict != before.verdict:
         _follow_verdict(db, settings, before, item, is_overturned=decision != "undo")
@@ -113,7 +116,7 @@ def record(
 
 def history(db: Connection, upload_id: str) -> History:
     upload = uploads.by_ids(db, [upload_id]).get(upload_id)
-    own = queue.listed(db, queue_items.c.upload_id == upload_id)
+    own = queue.listed(db, schema.queue_items.c.upload_id == upload_id)
     deletions = [each for each in takedowns.listed(db, [upload_id]) if each.id == upload_id]
     if not (upload or own or deletions):
         raise NotFoundError(f'No upload has or had the id "{upload_id}".')
@@ -121,7 +124,8 @@ def history(db: Connection, upload_id: str) -> History:
     shared = queue.decided_on(db, [content.key for content in stored.values()])
     items = sorted({item.id: item for item in own + shared}.values(), key=lambda item: item.id)
     deleted_at = deletions[-1].deleted_at if deletions and not upload else None
-    return History(upload_id, bool(upload), deleted_at, bool(blocks.listed(db, blocks.of_upload(upload_id))), items)
+    causes = [blocks.of_upload(upload_id), *(blocks.of_content(content.key) for content in stored.values())]
+    return History(upload_id, bool(upload), deleted_at, any(blocks.listed(db, each) for each in causes), items)
 
 
 def histories(db: Connection, name: str) -> list[History]:
@@ -154,12 +158,14 @@ def _require_free(item: QueueItem, reviewer: str) -> None:
         raise ConflictError(f"{item.leased_by} is reviewing item {item.id}.")
 
 
-def _state(item: QueueItem) -> State:
+def _state(item: QueueItem, settings: Settings) -> State:
     if verdicts.is_decided(item.log):
         return "decided"
     if not (item.source or item.verdict):
         return "withdrawn"
-    return item.state if item.state in queue.WAITING else "open"
+    if item.verdict or item.opened_at or item.kind == "labelling":
+        return "open"
+    return "shadow" if any(rule.shadow and rule.name == item.rule for rule in settings.rules) else "overflow"
 
 
 def _follow_verdict(
@@ -172,6 +178,9 @@ def _follow_verdict(
     if before.verdict:
         label_edits.withdraw_verdict(db, before.verdict.id)
     label_edits.add_edits(db, stated, item.verdict.id if item.verdict else None)
+
+    if item.kind == "rule":  # it may have other events, which a rejection says nothing of
+        unscreened.add(db, schema.uploads.c.id == item.upload_id)
 
     enforced = {label for rule, label in with_classes(db, settings) if not rule.shadow}
     if _is_bad(db, item, enforced):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from sqlalchemy import Connection
 
 from earmark.records import Event
+from earmark.records.moderation import QueueItem
 from earmark.serving.moderation.listener import Listener, clip_around
 from earmark.settings import Settings
 from earmark.settings.moderation import Rule
@@ -16,6 +17,8 @@ from earmark.store.labels import LabelSet
 from earmark.store.queue import Flag
 from earmark.store.scores import Heard
 from earmark.times import Span
+
+CONTEXT_S = 5.0  # on either side of a stretch, which the page shows with it
 
 
 def with_classes(db: Connection, settings: Settings) -> list[tuple[Rule, str]]:
@@ -31,23 +34,32 @@ class Rules:
         self._new_name = labels.new_names(db)
         self._listener = Listener(db, files)
 
-    def flags(self, upload_id: str, content: Content, heard: Heard, stated: LabelSet) -> Iterator[Flag]:
-        """One for each rule that fires, at its strongest event. Events that a person has denied do not count."""
+    def flags(
+        self, upload_id: str, content: Content, heard: Heard, stated: LabelSet, reviewed: list[QueueItem]
+    ) -> Iterator[Flag]:
+        """One for each rule that fires, at its strongest event. A rejection clears only what the reviewer heard."""
         for rule, label in self._rules:
+            said = [item.verdict.labels for item in reviewed if item.rule == rule.name and item.verdict]
+            stretches = [each for labels_of_item in said for each in labels_of_item]
+            if any(each.present and self._new_name.get(each.label, each.label) == label for each in stretches):
+                continue
+            cleared = [Span(each.start_s - CONTEXT_S, each.end_s + CONTEXT_S) for each in stretches]
             found = [
                 (min(event.score, heard.scores[name]), event)
                 for name in heard.scores
                 if self._new_name.get(name, name) == label
                 for event in self._events(rule, name, content, heard)
-                if round(event.end_s - event.start_s, 3) >= rule.min_duration_s
-                and stated.targets(content.id, [Span(event.start_s, event.end_s)], [label])[0, 0] != 0
+                if round((span := Span(event.start_s, event.end_s)).length_s, 3) >= rule.min_duration_s
+                and not any(span.overlap_s(other) for other in cleared)
+                and stated.targets(content.id, [span], [label])[0, 0] != 0
             ]
             if found:
                 score, event = max(found, key=lambda pair: (pair[0], pair[1].score))
-                reason = _reason(rule, label, score, event, len(found))
+                reason = _reason(rule, label, score, event, len(found), len(said))
                 yield Flag(
                     *(upload_id, content.key, "rule", rule.name, label, event.start_s, event.end_s, round(score, 4)),
                     *(rule.severity, reason, heard.model, "shadow" if rule.shadow else "overflow"),
+                    part=len(said),
                 )
 
     def audit(self, upload_id: str, content: Content, heard: Heard) -> Flag | None:
@@ -63,6 +75,7 @@ class Rules:
         reason = f"A random check of what no rule flagged. Is any of these heard: {', '.join(sorted(wanted))}?"
         return Flag(
             *(upload_id, content.key, "audit", "", None, span.start_s, span.end_s, 0.0, None, reason, heard.model),
+            asks=tuple(sorted(wanted)),
             weight=1 / self._audit_share,
         )
 
@@ -80,9 +93,10 @@ class Rules:
         return [event for event in events if event.score >= round(rule.threshold, 4)]
 
 
-def _reason(rule: Rule, label: str, score: float, event: Event, count: int) -> str:
+def _reason(rule: Rule, label: str, score: float, event: Event, count: int, rejected: int) -> str:
     least_score = f", over {rule.threshold:g}" if rule.threshold else ""
     least_length = f" (at least {rule.min_duration_s:g})" if rule.min_duration_s else ""
     heard = f"{label} is heard for {event.end_s - event.start_s:.1f} s{least_length} with a score of {score:.2f}"
     others = f" It is the strongest of {count} events." if count > 1 else ""
+    others += f" Earlier events that were rejected: {rejected}." if rejected else ""
     return f'Rule "{rule.name}": {heard}{least_score}.{others}'

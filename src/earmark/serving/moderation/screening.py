@@ -1,9 +1,11 @@
 """Applies the rules and the block list to uploads, and commits what they flag."""
 
+from collections import defaultdict
 from functools import partial
 
 from sqlalchemy import Connection
 
+from earmark.records.moderation import QueueItem
 from earmark.serving.moderation import blocking
 from earmark.serving.moderation.blocking import Copy
 from earmark.serving.moderation.opening import admit
@@ -31,7 +33,7 @@ def screen(home: Home, upload_ids: list[str]) -> int:
             current = uploads.by_ids(db, page)
             ids = [key for key, content in batch if key in current and current[key].content_id == content.id]
             flags = [flag for flag in flags if flag.upload_id in ids]
-            queue.withdraw_unflagged(db, ids, flags)
+            queue.follow_rules(db, ids, flags)
             flagged += queue.add(db, flags + blocking.flags(db, home, copies))
             unscreened.remove(db, ids)
     with home.writing() as db:
@@ -43,13 +45,14 @@ def rule_flags(db: Connection, home: Home, batch: Batch, heard: dict[int, Heard]
     """With the audits. Clips that a list has labelled are training material, and are never flagged."""
     ids = {content.id for _, content in batch}
     rules, stated, listed = Rules(db, home.files, home.settings), labels.load(db, among=ids), labels.on_lists(db, ids)
-    earlier = queue.of_uploads(db, [upload_id for upload_id, _ in batch])
-    reviewed = {item.upload_id for item in earlier if item.source and item.verdict}
+    reviewed: dict[str, list[QueueItem]] = defaultdict(list)
+    for item in queue.of_uploads(db, [upload_id for upload_id, _ in batch]):
+        reviewed[item.upload_id] += [item] if item.source and item.verdict and item.kind != "labelling" else []
     flags = []
     for upload_id, content in batch:
         if content.id in heard and content.id not in listed:
-            flags += (own := list(rules.flags(upload_id, content, heard[content.id], stated)))
-            is_unflagged = upload_id not in reviewed and all(flag.state == "shadow" for flag in own)
+            flags += (own := list(rules.flags(upload_id, content, heard[content.id], stated, reviewed[upload_id])))
+            is_unflagged = not reviewed[upload_id] and all(flag.state == "shadow" for flag in own)
             if is_unflagged and (audit := rules.audit(upload_id, content, heard[content.id])):
                 flags.append(audit)
     return flags

@@ -23,7 +23,7 @@ def deliver(home: Home) -> str | None:
             if not (due := announcements.claim(db)):
                 break
             item = queue.by_id(db, due.item_id)
-        cause = _post(webhook, due.id, item)
+        cause = None if item.state == "withdrawn" else _post(webhook, due.id, item)
         problem, failures = cause or problem, failures + 1 if cause else 0
         with home.writing() as db:
             (announcements.failed if cause else announcements.delivered)(db, due)

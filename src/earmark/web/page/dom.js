@@ -99,6 +99,13 @@ export function ask({ title, hint, verb, choices = [], required = true }) {
   });
 }
 
+/** A typing mistake would otherwise make a class. */
+export function isKnownOrWanted(names, classes) {
+  const known = classes.map((name) => name.toLowerCase());
+  const unknown = names.filter((name) => !known.includes(name.trim().toLowerCase()));
+  return !unknown.length || confirm(`Make the new class “${unknown.join("”, “")}”?`);
+}
+
 export function clock(seconds) {
   const tenths = Math.round(seconds * 10);
   const [hours, minutes] = [Math.floor(tenths / 36000), Math.floor(tenths / 600) % 60];

@@ -13,6 +13,15 @@ const SAMPLE_RATE = 16000;
 const MARKED = "rgba(255, 176, 46, 0.2)";
 const OTHER = "rgba(140, 160, 255, 0.14)";
 
+/** An event that is too long to show at once, as stretches that are not. */
+function inParts({ start_s, end_s }) {
+  const length = LONGEST_S - 2 * CONTEXT_S;
+  return Array.from({ length: Math.ceil((end_s - start_s) / length) }, (_, n) => ({
+    start_s: start_s + n * length,
+    end_s: Math.min(end_s, start_s + (n + 1) * length),
+  }));
+}
+
 export class Player {
   #wave = null;
   #turn = 0;
@@ -26,7 +35,7 @@ export class Player {
   /** `span` is the stretch that a verdict is about. Only events of `label`, if there is one, can become it. */
   constructor(upload, span, label) {
     this.upload = upload;
-    this.span = { start_s: span.start_s, end_s: span.end_s };
+    [this.span] = inParts(span); // a verdict is about what can be heard
     this.label = label;
     this.events = upload.events.filter((event) => !label || event.label === label);
     const again = el("button.quiet", { onclick: () => this.replay() }, "Replay ", el("kbd", {}, "P"));
@@ -40,7 +49,6 @@ export class Player {
     const [first, last] = [this.upload.start_s, this.upload.start_s + this.upload.duration_s];
     const start = (this.#start = Math.max(first, Math.floor(this.span.start_s - CONTEXT_S)));
     const end = Math.min(last, this.span.end_s + CONTEXT_S, start + LONGEST_S);
-    if (end < Math.min(last, this.span.end_s)) this.span.end_s = end; // a verdict is about what can be heard
     fill(this.#stage, loading("Loading the audio"));
     this.#drawStrip(start, end);
     try {
@@ -79,7 +87,8 @@ export class Player {
   }
 
   step(direction) {
-    const ahead = this.events.filter((event) => direction * (event.start_s - this.span.start_s) > 0);
+    const stops = this.events.flatMap(inParts);
+    const ahead = stops.filter((stop) => direction * (stop.start_s - this.span.start_s) > 0);
     if (ahead.length) this.#moveTo(ahead.at(direction > 0 ? 0 : -1));
   }
 
@@ -157,7 +166,9 @@ export class Player {
       const box = this.#strip.getBoundingClientRect();
       const time = first + ((click.clientX - box.left) / box.width) * length;
       const slack = (4 / box.width) * length;
-      const event = this.events.find(({ start_s, end_s }) => start_s - slack <= time && time <= end_s + slack);
+      const event = this.events
+        .flatMap(inParts)
+        .find(({ start_s, end_s }) => start_s - slack <= time && time <= end_s + slack);
       const start_s = +Math.max(first, Math.min(time, first + length - 3)).toFixed(3);
       this.#moveTo(event ?? { start_s, end_s: Math.min(start_s + 3, first + length) });
     };

@@ -1,7 +1,21 @@
 // A queue beside its current item. The item is leased while it is shown, and a verdict brings the next.
 
 import { get, getUpload, request, send, session } from "./api.js";
-import { ask, complain, el, empty, failed, fill, hideToast, loading, options, percent, shortName, toast } from "./dom.js";
+import {
+  ask,
+  complain,
+  el,
+  empty,
+  failed,
+  fill,
+  hideToast,
+  isKnownOrWanted,
+  loading,
+  options,
+  percent,
+  shortName,
+  toast,
+} from "./dom.js";
 import { chipsOf, heading, panels, titleOf } from "./item.js";
 import { Player } from "./player.js";
 
@@ -77,11 +91,20 @@ export class Review {
   }
 
   /** A key that is pressed during a step is dropped, so that it cannot decide an item that is not yet on the screen. */
-  async #step(work, onError = complain) {
+  async #step(work, onError = (error) => this.#fail(error)) {
     if (this.#running) return;
     this.#running = work().catch(onError);
     await this.#running;
     this.#running = null;
+  }
+
+  #fail(error) {
+    if (this.#item) complain(error);
+    else
+      fill(
+        this.#pane,
+        failed(error, () => this.#start()),
+      );
   }
 
   /** A choice that is made with the mouse waits its turn. */
@@ -101,7 +124,6 @@ export class Review {
     return this.#afterStep(async () => {
       await this.#leave();
       fill(this.#list, loading());
-      fill(this.#pane, loading());
       await this.#next(false);
     }, onError);
   }
@@ -130,18 +152,29 @@ export class Review {
   async #poll() {
     if (this.#running || document.hidden) return;
     try {
-      if (this.#wasActive && this.#isMine) await request("PUT", `queue/${this.#item.id}/lease`).catch(() => {});
+      const held = this.#isMine && this.#item;
+      if (held && this.#wasActive) await request("PUT", `queue/${held.id}/lease`).catch(() => {});
       this.#wasActive = false;
-      await (this.#item
-        ? this.#refresh()
-        : this.#step(
-            () => this.#next(false),
-            () => {},
-          ));
+      const now = held && (await get(`queue/${held.id}`));
+      const isLost = now && (!WAITING.includes(now.state) || (now.leased_by && now.leased_by !== session.me.name));
+      if (isLost && this.#item === held)
+        await this.#step(() => this.#moveOn(`Item ${held.id} is no longer yours to review.`));
+      else if (this.#item) await this.#refresh();
+      else
+        await this.#step(
+          () => this.#next(false),
+          () => {},
+        );
       this.#notice.hidden = true;
     } catch (error) {
       Object.assign(this.#notice, { hidden: false, textContent: `${error.message} This list may be out of date.` });
     }
+  }
+
+  async #moveOn(why) {
+    toast(why, { isError: true });
+    await this.#leave();
+    await this.#next(false);
   }
 
   async #take(item, shouldPlay) {
@@ -160,6 +193,7 @@ export class Review {
     const held = this.#isMine && this.#item;
     this.#player?.close();
     this.#item = this.#player = null;
+    fill(this.#pane, loading());
     if (held) await request("DELETE", `queue/${held.id}/lease`, { keepalive: true }).catch(() => {});
   }
 
@@ -203,18 +237,20 @@ export class Review {
       const json = { decision, ...this.#player?.span };
       if (decision === "relabel") {
         const hint = "Choose a class, type a new one, or type none. Join several with |.";
-        const typed = await ask({
-          title: "What do you hear?",
-          hint,
-          verb: "Label",
-          choices: [...(await get("classes")), "none"],
-        });
-        if (!typed) return;
+        const choices = [...(await get("classes")), "none"];
+        const typed = await ask({ title: "What do you hear?", hint, verb: "Label", choices });
+        if (!typed || !isKnownOrWanted(typed.split("|"), choices)) return;
         json.labels = [typed];
       }
-      await send("POST", `queue/${item.id}/verdicts`, { json });
+      try {
+        await send("POST", `queue/${item.id}/verdicts`, { json });
+      } catch (error) {
+        if (error.status === 409) return this.#moveOn(error.message);
+        throw error;
+      }
       this.#decided.push(item.id);
       this.#item = null;
+      await this.#leave();
       const action = el("button.quiet", { onclick: () => this.#undo() }, "Undo ", el("kbd", {}, "Z"));
       toast(`${DONE[decision]}: item ${item.id}.`, { action });
       await this.#next(true);
@@ -231,7 +267,9 @@ export class Review {
         },
       );
       this.#decided.pop();
-      toast(`Undone: item ${item.id} is open again.`);
+      toast(
+        `Undone. Item ${item.id} is ${item.state === "withdrawn" ? "withdrawn, as its upload has gone" : "waiting again"}.`,
+      );
       await this.#take(item, true);
       this.#refresh().catch(complain);
     });
@@ -242,6 +280,7 @@ export class Review {
       const hint = "The verdict stands until another reviewer has given theirs.";
       const note = await ask({ title: "Why is it appealed?", hint, verb: "Appeal", required: false });
       if (note === null) return;
+      this.#decided = this.#decided.filter((id) => id !== this.#item.id);
       await this.#show(await send("POST", `queue/${this.#item.id}/appeals`, { json: { note } }), false);
       await this.#refresh();
     });

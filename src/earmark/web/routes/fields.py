@@ -1,4 +1,4 @@
-"""What callers may send. A name that a route does not know is refused, as a filter that is ignored would mislead."""
+"""What callers may send."""
 
 from datetime import UTC, datetime
 from typing import Annotated

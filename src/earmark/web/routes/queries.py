@@ -11,8 +11,8 @@ from earmark.records import Failure, Hit, Match, Record, Status, TopicSummary
 from earmark.records.moderation import Token
 from earmark.serving.archive import with_id
 from earmark.serving.listening import Listened
-from earmark.serving.matching import Prints, prints_of_media, stored_matches
-from earmark.serving.queries import Search, matches_of_id, search_by_id, search_by_sound
+from earmark.serving.matching import Prints, prints_of_media
+from earmark.serving.queries import Search, matches_of_id, matches_of_prints, search_by_id, search_by_sound
 from earmark.serving.search import Filter, columns_of
 from earmark.serving.tagging import live_encoder
 from earmark.serving.topics import summaries
@@ -76,7 +76,7 @@ def matches_of_file(service: Shared, posted: Annotated[Posted, File()]) -> list[
     home = service.home
     with service.received(posted.file) as (item, media):
         prints = service.work(prints_of_media, home.settings, item, media)
-    return home.query(lambda db: stored_matches(db, home.files, prints))
+    return home.query(lambda db: matches_of_prints(db, home.files, prints))
 
 
 @routes.get("/matches", openapi_extra=needs("reader", hears_file=True))

@@ -7,6 +7,7 @@ from fastapi import File, Path, Query, Response
 from pydantic import Field, Json
 from sqlalchemy import Connection
 
+from earmark.errors import UsageError
 from earmark.jobs.deletion import delete
 from earmark.records import Deletion, Record
 from earmark.records.moderation import History
@@ -49,6 +50,8 @@ class Stretch(Timed, ById):
 @routes.post("/uploads", status_code=201, openapi_extra=needs("admin", hears_file=True))
 def submit_upload(service: Shared, posted: Annotated[Submitted, File()], response: Response) -> StoredRecord:
     """When this answers, the upload is stored, searchable and screened. Posting it again gives 200."""
+    if own := {"id", "topic", "group", "fold"} & set(posted.metadata or ()):
+        raise UsageError(f'"{min(own)}" is not a further column, so it cannot be in the metadata.')
     with service.received(posted.file) as (item, media):
         metadata = {"filename": item.source} | (posted.metadata or {})
         item = replace(item, id=(posted.id or "").strip(), topic=posted.topic, group=posted.group, metadata=metadata)
@@ -79,6 +82,8 @@ def audio(service: Shared, query: Annotated[Stretch, Query()]) -> Response:
         content = sound_of(db, upload := with_id(db, query.id), with_audio=True)
         start_s = upload.crop.start_s
         span = query.span or Span(start_s, start_s + min(content.duration_s, playback.LONGEST_S))
+        if not span.overlap_s(Span(start_s, start_s + content.duration_s)):
+            raise UsageError(f'"{upload.id}" runs from {start_s:g} to {start_s + content.duration_s:g} s.')
         return playback.wav(service.home.files, content, span)
 
     return Response(service.home.query(read), media_type="audio/wav")

@@ -43,7 +43,9 @@ def upgrade() -> None:
         sa.Column("content_key", sa.Text(), nullable=False, index=True),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("part", sa.Integer(), nullable=False),
         sa.Column("label", sa.Text()),
+        sa.Column("asks", sa.JSON(), nullable=False),
         sa.Column("start_s", sa.Float(), nullable=False),
         sa.Column("end_s", sa.Float(), nullable=False),
         sa.Column("score", sa.Float(), nullable=False),
@@ -57,7 +59,7 @@ def upgrade() -> None:
         sa.Column("leased_until", TIME),
         sa.Column("opened_at", TIME),
         sa.Column("created_at", TIME, nullable=False),
-        sa.UniqueConstraint("upload_id", "content_key", "kind", "rule", name="uq_queue_items_upload_id"),
+        sa.UniqueConstraint("upload_id", "content_key", "kind", "rule", "part", name="uq_queue_items_upload_id"),
         sqlite_autoincrement=True,
     )
     op.create_index("ix_queue_items_state", "queue_items", ["state", "severity", "score"])
