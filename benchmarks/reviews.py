@@ -25,12 +25,13 @@ REVIEWS, NIGHT = 100, 25
 RANDOM_ORDERS = 3
 
 
-def train(home: Path, parts: Split) -> None:
+def train(home: Path, parts: Split, is_frozen: bool) -> None:
     home.mkdir(parents=True)
     rows = [f"{item.source},{classes_of(item)[0]},{item.group}" for item in parts.labelled]
     (home / "seed.csv").write_text("\n".join(["path,label,group", *rows]))
     (home / "pool.csv").write_text("\n".join(["path,group", *(f"{item.source},{item.group}" for item in parts.pool)]))
-    Earmark(home).run(home / "pool.csv", labeled=home / "seed.csv")
+    first = Earmark(home).ingest if is_frozen else Earmark(home).run
+    first(home / "pool.csv", labeled=home / "seed.csv")
 
 
 def by_the_queue(earmark: Earmark, truth: dict[str, str]) -> None:
@@ -53,6 +54,7 @@ def main() -> None:
     parser.add_argument("--homes", type=Path, help="keep the trained homes here, or use those that are")
     parser.add_argument("--folds", nargs="+", default=["1", "2"])
     parser.add_argument("--retrain", action="store_true")
+    parser.add_argument("--frozen", action="store_true", help="train no network: the SVM is on encoder zero")
     args = parser.parse_args()
     items = read_labelled(data_folder() / "urbansound" / "clips.csv").items
     truth, results = {item.source: classes_of(item)[0] for item in items}, defaultdict(list)
@@ -60,7 +62,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for draw, parts in draw_splits(items, Protocol(10, args.folds, draws=2, seed=0, baselines=False)):
             if not (trained := (args.homes or Path(scratch)) / f"{parts.fold}-{draw}").exists():
-                train(trained, parts)
+                train(trained, parts, args.frozen)
             Earmark(trained).index()
             home = Home(trained)
             heard = list(listen_to_all(home.files, Tagger(home).encoder, home.settings, parts.test))

@@ -5,7 +5,7 @@ import binascii
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from earmark.records.moderation import Severity
 from earmark.settings.table import Table
@@ -13,12 +13,13 @@ from earmark.settings.table import Table
 SECRET_PREFIX = "whsec_"
 SHORTEST_SECRET = 24  # bytes
 
+SingleSpaced = AfterValidator(lambda text: " ".join(text.split()))
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 class Rule(Table):
-    tag: str = Field(min_length=1)
-    name: str = Field(min_length=1)
+    tag: Annotated[str, SingleSpaced] = Field(min_length=1)
+    name: Annotated[str, SingleSpaced] = Field(min_length=1)
     threshold: float | None = Field(None, gt=0, lt=1)
     min_duration_s: float = Field(0.0, ge=0)
     severity: Annotated[Severity, AnyCase] = "medium"
