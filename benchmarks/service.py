@@ -101,9 +101,11 @@ def under_load(earmark: Earmark, url: str, clips: list[Path]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
+    parser.add_argument("--no-load", action="store_true")
+    args = parser.parse_args()
     clips = [Path(item.source) for item in read_labelled(data_folder() / "audioset" / "clips.csv").items]
     with tempfile.TemporaryDirectory() as scratch:
-        home = shutil.copytree(parser.parse_args().home, Path(scratch, "home"))
+        home = shutil.copytree(args.home, Path(scratch, "home"))
         precision_at_10(Earmark(home))
         # The model is pinned, so that the night commits uploads all the time and does not spend it training.
         rules = [f'[[rules]]\ntag = "{name}"\nthreshold = 0.5' for name in Earmark(home).status().classes]
@@ -118,10 +120,11 @@ def main() -> None:
                 requests.get(f"{url}/healthz")
                 time.sleep(3)
                 latency(url, earmark.add_token("timer"), clips)
-                under_load(earmark, url, clips)
+                if not args.no_load:
+                    under_load(earmark, url, clips)
             finally:
                 server.terminate()
-                print(server.stderr.read())
+                print(server.stderr.read(), file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -17,14 +17,15 @@ ONNX_PART = "encoder.onnx"
 BATCH = 8  # tiles; more would leave the processor's cache
 
 
-def onnx_session(onnx: bytes) -> Any:
+def onnx_session(onnx: bytes, threads: int = 1) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import; otherwise it reports to its makers
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     onnxruntime.set_seed(0)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # files are spread over the cores, which scales better
+    options.intra_op_num_threads = threads  # a batch of files is spread over the cores, which scales better
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads leave the cores to others
     options.log_severity_level = 3
     available = onnxruntime.get_available_providers()
     providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in available]
@@ -32,8 +33,8 @@ def onnx_session(onnx: bytes) -> Any:
 
 
 class Encoder:
-    def __init__(self, onnx: bytes) -> None:
-        self._session = onnx_session(onnx)
+    def __init__(self, onnx: bytes, threads: int = 1) -> None:
+        self._session = onnx_session(onnx, threads)
         self.dimensions: int = self._session.get_outputs()[0].shape[1]
 
     def embed_tiles(self, chunks: Iterable[Chunk]) -> Floats:
@@ -46,12 +47,12 @@ class Encoder:
 _loaded: dict[str, Encoder] = {}
 
 
-def load_encoder(files: Files, model: Model) -> Encoder:
+def load_encoder(files: Files, model: Model, threads: int = 1) -> Encoder:
     """Each process keeps the two that it last loaded: the live one, and the one that is about to replace it."""
     if (encoder := _loaded.get(model.id)) is None:
         for older in list(_loaded)[:-1]:
             _loaded.pop(older, None)
-        encoder = _loaded[model.id] = Encoder(model.read(files, ONNX_PART))
+        encoder = _loaded[model.id] = Encoder(model.read(files, ONNX_PART), threads)
     return encoder
 
 

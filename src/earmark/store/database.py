@@ -25,10 +25,11 @@ WRITE_LOCK, JOB_LOCK = (f"hashtext('earmark ' || current_schema()), {number}" fo
 T = TypeVar("T")
 
 
-def sqlite_engine(path: Path) -> Engine:
+def sqlite_engine(path: Path, pooled: bool = False) -> Engine:
     """Without a pool, no connection outlasts a call, and a home at rest is one file that can be copied."""
     url = URL.create("sqlite", database=str(path))
-    engine = create_engine(url, poolclass=NullPool, connect_args={"timeout": BUSY_TIMEOUT_S})
+    pool: dict[str, Any] = {"max_overflow": -1, "pool_use_lifo": True} if pooled else {"poolclass": NullPool}
+    engine = create_engine(url, **pool, connect_args={"timeout": BUSY_TIMEOUT_S})
     event.listen(engine, "connect", _configure_sqlite)
     event.listen(engine, "begin", _begin_sqlite)
     event.listen(engine, "handle_error", _explain)
@@ -74,6 +75,8 @@ def empty_log(engine: Engine) -> None:
         cursor = connection.cursor()
         cursor.execute("PRAGMA busy_timeout=2000")
         cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        cursor.fetchall()
+        cursor.execute(f"PRAGMA busy_timeout={1000 * BUSY_TIMEOUT_S}")
 
 
 def in_batches(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:

@@ -88,6 +88,17 @@ class Home:
                 raise EarmarkError("This job lost its lock on the catalogue, and another has taken over. Run it again.")
             yield db
 
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """For a server: opening SQLite takes longer than most of its queries."""
+        if not self.settings.store.catalogue:
+            self._server = database.sqlite_engine(self.path / CATALOGUE, pooled=True)
+            vars(self).pop("_engine", None)
+        try:
+            yield
+        finally:
+            self._server.dispose()
+
     def forget_log(self) -> None:
         """SQLite overwrites deleted rows, but its log still has them while some connection is open."""
         if not self.settings.store.catalogue:

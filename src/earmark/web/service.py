@@ -10,16 +10,20 @@ from tempfile import NamedTemporaryFile
 from threading import Event, Lock
 from typing import Annotated
 
+import numpy as np
 from fastapi import Depends, Request, UploadFile
 
 from earmark.errors import NoModelError
 from earmark.ingest.items import Item, printable
+from earmark.ingest.samples import Chunk
 from earmark.ingest.scratch import scratch_folder
 from earmark.records import Record
 from earmark.serving.archive import Archive, with_id
-from earmark.serving.encoder import load_encoder
+from earmark.serving.encoder import BATCH, load_encoder
+from earmark.serving.frontend import TILE
 from earmark.serving.listening import Listened, listen_to_media
 from earmark.serving.tagging import Tagger
+from earmark.settings import Settings
 from earmark.store import models
 from earmark.store.files import Files
 from earmark.store.home import Home
@@ -27,6 +31,7 @@ from earmark.store.models import Model
 from earmark.web.workers import Workers
 
 LEAST_WORKERS = 4  # so that short files get past a few long ones
+THREADS = 2  # for a worker's encoder, as a caller is waiting for this one file
 LONGEST_NAME = 255
 
 
@@ -37,6 +42,7 @@ class Service(ExitStack):
         self.files_in_hand = 0  # counted on the event loop
         self.has_work = Event()  # for the housekeeper
         self.has_labels = Event()  # that the recogniser should learn now
+        self.enter_context(home.kept_open())
         self._scratch = self.enter_context(scratch_folder())
         count = home.settings.server.workers or max(LEAST_WORKERS, home.settings.worker_count)
         self.work = Workers(count, home.settings.stall_s)
@@ -78,7 +84,7 @@ class Service(ExitStack):
             yield replace(Item.of(name), longest_s=self.home.settings.server.max_duration_s), Path(kept.name)
 
     def listen(self, encoder: Model, item: Item, media: Path) -> Listened:
-        return self.work(listen_to_media, self.home.files, encoder, self.home.settings, item, media)
+        return self.work(_listen, self.home.files, encoder, self.home.settings, item, media)
 
 
 async def _service(request: Request) -> Service:
@@ -90,4 +96,9 @@ Shared = Annotated[Service, Depends(_service)]
 
 def _prepare(files: Files, encoder: Model | None) -> None:
     if encoder:
-        load_encoder(files, encoder)
+        load_encoder(files, encoder, THREADS).embed_tiles([Chunk(0, np.ones(BATCH * TILE, np.int16))])
+
+
+def _listen(files: Files, encoder: Model, settings: Settings, item: Item, media: Path) -> Listened:
+    load_encoder(files, encoder, THREADS)
+    return listen_to_media(files, encoder, settings, item, media)
