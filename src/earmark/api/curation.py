@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from earmark.api.base import Base, Paths, as_ids, as_paths
 from earmark.records import (
@@ -14,9 +13,6 @@ from earmark.records import (
     Version,
 )
 from earmark.times import Span
-
-if TYPE_CHECKING:
-    pass
 
 
 class Curation(Base):

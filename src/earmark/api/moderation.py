@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from earmark.api.base import Base, PathLike, as_ids
 from earmark.records.moderation import (
@@ -19,9 +18,6 @@ from earmark.records.moderation import (
     State,
 )
 from earmark.times import Span
-
-if TYPE_CHECKING:
-    pass
 
 
 class Moderation(Base):

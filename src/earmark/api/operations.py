@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from earmark.api.base import Base, as_ids
 from earmark.records import (
     Deletion,
@@ -15,9 +13,6 @@ from earmark.records.moderation import (
     Role,
     Token,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 class Operations(Base):

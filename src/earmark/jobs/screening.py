@@ -8,7 +8,7 @@ from earmark.serving.moderation import blocking
 from earmark.serving.moderation.rules import with_classes
 from earmark.serving.moderation.screening import rule_flags, screen
 from earmark.serving.moderation.webhook import deliver
-from earmark.store import announcements, contents, labels, models, outputs, queue, unscreened, uploads
+from earmark.store import announcements, contents, models, outputs, queue, unscreened, uploads
 from earmark.store.models import Model
 
 
@@ -51,8 +51,7 @@ def would_flag(job: Job, model: Model, since: datetime | None) -> int:
 
 def _note_idle_rules(job: Job) -> None:
     with job.home.reading() as db:
-        model, new_name = models.in_role(db, "recogniser"), labels.new_names(db)
-        known = {new_name.get(name, name) for name in model.facts["classes"]} if model else set()
+        known = models.live_classes(db)
         for rule, label in with_classes(db, job.home.settings):
             if label not in known:
                 job.note(f'The rule "{rule.name}" cannot fire: the live model has no class "{label}".')

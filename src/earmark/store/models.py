@@ -71,6 +71,12 @@ def in_role(db: Connection, role: Role) -> Model | None:
     return _model(row) if row else None
 
 
+def live_classes(db: Connection) -> set[str]:
+    """Those of the live recogniser, under today's names."""
+    model, new_name = in_role(db, "recogniser"), labels.new_names(db)
+    return {new_name.get(name, name) for name in model.facts["classes"]} if model else set()
+
+
 def by_id(db: Connection, model_id: str | None) -> Model:
     if (row := db.execute(select(models).where(models.c.id == model_id)).first()) is None:
         raise EarmarkError(f'There is no model "{model_id}". `earmark models` lists them.')

@@ -12,6 +12,7 @@ from typing import Annotated
 
 import numpy as np
 from fastapi import Depends, Request, UploadFile
+from sqlalchemy import Connection
 
 from earmark.errors import NoModelError
 from earmark.ingest.items import Item, printable
@@ -28,6 +29,7 @@ from earmark.store import models
 from earmark.store.files import Files
 from earmark.store.home import Home
 from earmark.store.models import Model
+from earmark.store.uploads import Upload
 from earmark.web.workers import Workers
 
 LEAST_WORKERS = 4  # so that short files get past a few long ones
@@ -67,12 +69,16 @@ class Service(ExitStack):
                 self._tagger, self._loaded_at = Tagger(self.home), time.monotonic()
             return self._tagger
 
-    def record(self, upload_id: str) -> Record:
+    def stored(self, upload_id: str) -> tuple[Upload, Record]:
         topics = None
         with suppress(NoModelError):
             topics = self.tagger().topics
-        files = self.home.files
-        return self.home.query(lambda db: Archive(db, files, topics=topics).records([with_id(db, upload_id)])[0])
+
+        def read(db: Connection) -> tuple[Upload, Record]:
+            upload = with_id(db, upload_id)
+            return upload, Archive(db, self.home.files, topics=topics).records([upload])[0]
+
+        return self.home.query(read)
 
     @contextmanager
     def received(self, file: UploadFile) -> Iterator[tuple[Item, Path]]:

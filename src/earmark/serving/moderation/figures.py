@@ -13,8 +13,7 @@ LATEST = 2000  # verdicts on a rule's items, and on audits
 
 
 def of_rules(db: Connection, settings: Settings) -> list[RuleFigures]:
-    new_name, model = labels.new_names(db), models.in_role(db, "recogniser")
-    classes = {new_name.get(name, name) for name in model.facts["classes"]} if model else set()
+    new_name, classes = labels.new_names(db), models.live_classes(db)
 
     def heard(item: QueueItem, label: str) -> bool | None:
         """None if its verdict does not say."""

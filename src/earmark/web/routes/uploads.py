@@ -96,5 +96,5 @@ def history(service: Shared, query: Annotated[ById, Query()]) -> History:
 
 
 def _stored(service: Service, upload_id: str) -> StoredRecord:
-    upload = service.home.query(lambda db: with_id(db, upload_id))
-    return StoredRecord(**vars(service.record(upload_id)), start_s=upload.crop.start_s, metadata=upload.metadata)
+    upload, record = service.stored(upload_id)
+    return StoredRecord(**vars(record), start_s=upload.crop.start_s, metadata=upload.metadata)
