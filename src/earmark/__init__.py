@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from earmark.errors import EarmarkError, UsageError
-from earmark.records import Deletion, Evaluation, Event, Hit, Match, Record, Report, Run, Status, Tag, Topic
+from earmark.records import Deletion, Evaluation, Event, Hit, Match, Record, Report, Run, Status, Tag, TextHit, Topic
 from earmark.records.moderation import QueueItem, Verdict
+from earmark.records.topics import TopicSummary
 
 if TYPE_CHECKING:
     from earmark.api import Earmark
@@ -28,7 +29,9 @@ __all__ = [
     "Settings",
     "Status",
     "Tag",
+    "TextHit",
     "Topic",
+    "TopicSummary",
     "UsageError",
     "Verdict",
 ]

@@ -5,9 +5,10 @@ from earmark.api.moderation import Moderation
 from earmark.api.operations import Operations
 from earmark.api.queries import Queries
 from earmark.api.stages import Stages
+from earmark.api.topics import Topics
 
 
-class Earmark(Stages, Queries, Curation, Moderation, Operations):
+class Earmark(Stages, Queries, Topics, Curation, Moderation, Operations):
     """One home. A source is a file, folder, list or URL, an `AudioSegment`, or an array with its `sample_rate`.
 
     The files of a list that are not where it says are looked for under `audio_root`, by their stems.

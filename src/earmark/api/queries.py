@@ -59,6 +59,7 @@ class Queries(Base):
         query: Source | None = None,
         *,
         id: str | None = None,
+        text: str | None = None,
         k: int = 10,
         span: tuple[float, float] | None = None,
         tag: str | None = None,
@@ -68,11 +69,18 @@ class Queries(Base):
         where: Mapping[str, str] | None = None,
         sample_rate: int | None = None,
     ) -> list[Hit]:
-        """The stored uploads that sound most like some audio or the stored upload `id`, or like a `span` of it."""
-        from earmark.serving.queries import Search, search_by_id, search_by_item
+        """The stored uploads that sound most like some audio or the stored upload `id`, or like a `span` of it.
+
+        With `text`, those in which it is said or that have it as a tag; each is then a `TextHit`.
+        """
+        from earmark.serving.queries import Search, search_by_id, search_by_item, search_by_text
         from earmark.serving.search import Filter
 
         search = Search(k, span and Span.of(*span), Filter(tag, topic, since, until, dict(where or {})))
+        if sum(each is not None for each in (query, id, text)) != 1:
+            raise UsageError("Search for one of a file, an id or a text.")
+        if text is not None:
+            return list(search_by_text(self._home, text, search))
         if item := self._query(query, id, sample_rate):
             return search_by_item(self._home, item, search)
         return search_by_id(self._home, str(id), search)

@@ -79,10 +79,12 @@ class Stages(Base):
 
             return preview(inputs)
         from earmark.jobs.ingest import ingest
+        from earmark.jobs.topics import refit
 
         with self._job("ingest", create=True) as job:
             job.report.notes += inputs.notes
             ingest(job, inputs.items, inputs.labelled, retry_failed)
+            refit(job)
         return job.report
 
     def train(self, *, force: bool = False) -> Report:
@@ -102,7 +104,7 @@ class Stages(Base):
         return job.report
 
     def index(self, *, rebuild: bool = False) -> Report:
-        """Embeds and tags what is new, and makes the newest student live."""
+        """Embeds, tags and transcribes what is new, and makes the newest student live."""
         from earmark.jobs.index import index
         from earmark.jobs.material import gather
 

@@ -61,6 +61,7 @@ def search(
     context: Context,
     file: QueryFile = None,
     upload_id: QueryId = None,
+    text: Annotated[str | None, Option(metavar="WORDS", help="What is said or tagged, in place of a file.")] = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many uploads to give.")] = 10,
     start: Start = None,
     end: End = None,
@@ -73,15 +74,15 @@ def search(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Find stored uploads that sound similar, to all of a recording or to a part."""
+    """Find stored uploads that sound like a recording or a part of one, or by words."""
     from earmark.serving.search import columns_of
 
     span, columns = span_of(start, end), columns_of(where or [])
     with opened(context.obj) as earmark:
         hits = earmark.search(
-            file, id=upload_id, k=k, span=span, tag=tag, topic=topic, since=since, until=until, where=columns
+            file, id=upload_id, text=text, k=k, span=span, tag=tag, topic=topic, since=since, until=until, where=columns
         )
-    print_all(hits, as_json, tables.show_hits)
+    print_all(hits, as_json, tables.show_hits if text is None else tables.show_text_hits)
 
 
 @app.command()

@@ -61,7 +61,8 @@ def show_rules(figures: list[RuleFigures]) -> None:
     def row(rule: RuleFigures) -> list[str]:
         precision = f"{share(rule.precision)} of {rule.right + rule.wrong}" if rule.precision is not None else ""
         misses = f"{rule.missed} of {rule.audited}, about {rule.estimated_misses:,} in all" if rule.audited else ""
-        tag = rule.tag if rule.is_known else f"{rule.tag} (not a class)"
+        subject = rule.tag or (f"topic {rule.topic}" if rule.topic else f'"{rule.phrase}"')
+        tag = subject if rule.is_known else f"{subject} ({'not a class' if rule.tag else 'cannot fire'})"
         return [rule.name, tag, "shadow" if rule.shadow else rule.severity, tally(rule.items), precision, misses]
 
     if figures:

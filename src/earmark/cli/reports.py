@@ -36,6 +36,8 @@ def show_report(report: Report) -> None:
         report.recogniser and f"{report.recogniser} is now live.",
         report.tagged and f"Tagged {counted(report.tagged, 'recording')}.",
         report.fingerprinted > report.indexed and f"Fingerprinted {counted(report.fingerprinted, 'recording')}.",
+        report.heard_for_speech
+        and f"Transcribed speech in {report.transcribed:,} of {counted(report.heard_for_speech, 'recording')}.",
         report.flagged and f"Flagged {counted(report.flagged, 'item')} for `earmark queue`.",
         report.expired_audio and f"The audio of {counted(report.expired_audio, 'recording')} expired.",
         report.expired_models and f"Expired: {', '.join(report.expired_models)}.",
@@ -45,6 +47,9 @@ def show_report(report: Report) -> None:
         say(str(line))
     if any(each.usual is not None for each in report.tag_rates.values()):
         _show_tag_rates(report)
+    for trend in report.topics:
+        news = "is new" if trend.is_new else "is growing"
+        say(f'Topic {trend.id}, "{trend.topic}", {news}: {trend.added:,} added, {trend.size:,} in all.', "bold")
     for note in report.notes:
         say(note, "yellow")
 

@@ -113,7 +113,7 @@ def index(
     rebuild: Annotated[bool, Option("--rebuild", help="Make the index again from the stored vectors.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Stage 4: embed, fit the recogniser and tag."""
+    """Stage 4: embed, fit the recogniser, tag and transcribe."""
     with opened(context.obj) as earmark:
         report = earmark.index(rebuild=rebuild)
     finish(report, as_json, tables.next_step(earmark.status()))

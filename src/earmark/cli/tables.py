@@ -3,9 +3,24 @@
 from earmark.cli.layout import clock, counted, share, short, stretch, table, tally, when
 from earmark.cli.reports import show_failures
 from earmark.cli.terminal import say
-from earmark.records import Evaluation, Hit, Match, Metrics, Record, Rescored, Status, StoredLabel, Version, VotedTopic
+from earmark.records import (
+    Evaluation,
+    Hit,
+    Match,
+    Metrics,
+    Record,
+    Rescored,
+    Status,
+    StoredLabel,
+    TextHit,
+    Topic,
+    Version,
+    VotedTopic,
+)
 
 EVENTS_SHOWN = 6
+STRETCHES_SHOWN = 3
+UTTERANCES_SHOWN = 12
 
 
 def show_records(records: list[Record], with_ids: bool = False) -> None:
@@ -19,6 +34,12 @@ def show_records(records: list[Record], with_ids: bool = False) -> None:
             say(f"\n{short(record.source)}: {topic.topic} {topic.score:.2f}, by the votes of", "bold")
             rows = [(each.id, f"{each.similarity:.3f}", short(each.source)) for each in topic.neighbours]
             table(("id", "similarity", "source"), rows)
+        if record.transcript:
+            say(f"\nSaid in {short(record.source)}", "bold")
+        for utterance in record.transcript[:UTTERANCES_SHOWN]:
+            say(f"{stretch(utterance.start_s, utterance.end_s)}  {utterance.text}")
+        if len(record.transcript) > UTTERANCES_SHOWN:
+            say(f"and {len(record.transcript) - UTTERANCES_SHOWN:,} more (--json)")
 
 
 def _record_row(record: Record) -> list[str | list[str]]:
@@ -28,8 +49,34 @@ def _record_row(record: Record) -> list[str | list[str]]:
     if len(events) > EVENTS_SHOWN:
         events[EVENTS_SHOWN - 1 :] = [f"and {len(events) - EVENTS_SHOWN + 1} more (--json)"]
     length = "" if record.error else clock(record.duration_s) + (" (partial)" if record.partial else "")
-    topics = [f"{topic.topic} {topic.score:.2f}" for topic in record.topics]
+    topics = [line for topic in record.topics for line in _topic_lines(topic, with_times=len(record.topics) > 1)]
     return [record.id, short(record.source), length, tags or f"({absent})", events, topics]
+
+
+def _topic_lines(topic: Topic, with_times: bool) -> list[str]:
+    times = [f"  {stretch(each.start_s, each.end_s)}" for each in topic.stretches if with_times]
+    return [
+        f"{topic.topic} {topic.score:.2f}",
+        *times[:STRETCHES_SHOWN],
+        *["  and more"] * (len(times) > STRETCHES_SHOWN),
+    ]
+
+
+def show_text_hits(hits: list[TextHit]) -> None:
+    if not hits:
+        say("No stored upload says that or has it as a tag.")
+        return
+    rows = [
+        (
+            f"{x.score:.3f}",
+            x.id,
+            stretch(x.start_s, x.end_s),
+            short(x.source),
+            [*x.tags, *([f'"{x.said}"'] if x.said else [])],
+        )
+        for x in hits
+    ]
+    table(("score", "id", "best part", "source", "tagged or said"), rows)
 
 
 def show_hits(hits: list[Hit]) -> None:
@@ -52,6 +99,8 @@ def show_status(status: Status) -> None:
     say(f"Labelled:         {status.labeled:,}")
     say(f"Pseudo-labelled:  {status.pseudo_labeled:,}")
     say(f"Indexed:          {status.indexed:,}")
+    if status.transcribed:
+        say(f"Transcribed:      {status.transcribed:,}")
     say(f"Encoder:          {status.encoder or 'none'}")
     say(f"Model:            {status.model or 'none'}{' (pinned)' if status.pinned else ''}")
     say(f"Classes:          {', '.join(status.classes) or 'none'}")

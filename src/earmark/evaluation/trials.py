@@ -29,7 +29,7 @@ from earmark.store.files import Files
 from earmark.store.home import Home
 
 Method = Literal["with the pool", "student", "encoder zero"]  # the last two have the labels alone
-NOT_FOR_TRIALS = ("store", "retention", "rules", "queue", "webhook", "server")  # settings
+NOT_FOR_TRIALS = ("store", "retention", "rules", "queue", "webhook", "server", "speech")  # settings
 
 
 @dataclass(frozen=True)

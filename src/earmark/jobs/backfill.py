@@ -31,7 +31,7 @@ def embed(job: Job, encoder: Model, only: Iterable[int] | None = None) -> None:
             ids = contents.ids_without_output(db, [encoder.id], with_audio=True)
         else:
             ids = sorted(set(only) - outputs.contents_of(db, encoder.id, among=only))
-    for page, advance in _pages(job, "Fingerprinting" if encoder.id == FINGERPRINT else "Indexing", ids, EMBEDDED_PAGE):
+    for page, advance in pages(job, "Fingerprinting" if encoder.id == FINGERPRINT else "Indexing", ids, EMBEDDED_PAGE):
         _embed_page(job, encoder, [content for content in page if content.audio_file], advance)
 
 
@@ -42,7 +42,7 @@ def backfill(job: Job, encoder: Model) -> int:
     embed(job, encoder)
     with job.home.reading() as db:
         expired = contents.ids_without_output(db, [encoder.id], with_audio=False)
-    for page, advance in _pages(job, "Indexing expired audio", expired, RESTORED_PAGE):
+    for page, advance in pages(job, "Indexing expired audio", expired, RESTORED_PAGE):
         restored = restore(job, page)
         _embed_page(job, encoder, restored, advance)
         expire_again(job, encoder.id, [content.id for content in restored])
@@ -92,7 +92,7 @@ def scored_pages(job: Job, model: Model, ids: list[int]) -> Iterator[dict[int, H
     recogniser = Recogniser.load(home.files, model)
     with home.reading() as db:
         sound = Index.open(db, home.files, model.parent_id or "", SOUND)
-    for page, advance in _pages(job, "Tagging", ids, SCORED_PAGE):
+    for page, advance in pages(job, "Tagging", ids, SCORED_PAGE):
         yield {each.id: recogniser.recognise(vectors.windows_of(sound, each), each.timeline) for each in page}
         advance(len(page))
 
@@ -104,7 +104,7 @@ def store_scores(job: Job, model: Model, heard: dict[int, Heard]) -> None:
     job.report.tagged += len(heard)
 
 
-def _pages(job: Job, title: str, ids: list[int], size: int) -> Iterator[tuple[list[Content], Advance]]:
+def pages(job: Job, title: str, ids: list[int], size: int) -> Iterator[tuple[list[Content], Advance]]:
     if not ids:
         return
     advance = job.progress(title, len(ids))

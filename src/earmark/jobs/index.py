@@ -1,22 +1,39 @@
 """The index stage: embeds what is new, tries a new encoder or recogniser if one is due, tags, and fills the queue."""
 
 from earmark.jobs.backfill import backfill, embed, shortfall_text, tag
+from earmark.jobs.discovery import follow
 from earmark.jobs.job import Job
 from earmark.jobs.material import Material
 from earmark.jobs.retention import expire
 from earmark.jobs.screening import fill_queue
+from earmark.jobs.topics import refit
 from earmark.serving import vectors
 from earmark.serving.encoder import ONNX_PART
 from earmark.store import contents, models, outputs
 
 
 def index(job: Job, material: Material, rebuild: bool = False) -> None:
+    """Speech comes after the queue has been filled once, so that what is heard does not wait for what is said."""
+    index_sound(job, material, rebuild)
+    if job.home.settings.speech and job.home.query(lambda db: models.in_role(db, "encoder")):
+        from earmark.jobs.speech import transcribe  # speech costs nothing while it is off
+
+        with job.timed("speech"):
+            transcribe(job)
+            refit(job)
+            fill_queue(job)
+    with job.timed("index"):
+        follow(job)
+        expire(job)
+
+
+def index_sound(job: Job, material: Material, rebuild: bool = False) -> None:
     with job.timed("index"):
         _prepare_encoder_zero(job)
         with job.home.reading() as db:
             live, waiting = models.in_role(db, "encoder"), models.in_role(db, "next_encoder")
             recogniser, pinned = models.in_role(db, "recogniser"), models.in_role(db, "pinned")
-            rebuilt = [*models.ids_of_kind(db, "encoder"), models.FINGERPRINT] if rebuild else []
+            rebuilt = [x for kind in vectors.SPACES for x in models.ids_of_kind(db, kind)] if rebuild else []
         for encoder_id in rebuilt:
             vectors.rebuild(job.home, encoder_id)
             job.note("The index was rebuilt from the stored vectors.")
@@ -36,7 +53,6 @@ def index(job: Job, material: Material, rebuild: bool = False) -> None:
                 models.assign(db, "encoder", waiting.id)
                 models.assign(db, "next_encoder", None)
         catch_up(job)
-        expire(job)
 
 
 def catch_up(job: Job) -> None:
@@ -48,6 +64,7 @@ def catch_up(job: Job) -> None:
     for model in filter(None, (encoder, fingerprint)):
         embed(job, model)
         vectors.merge(job.home, model.id)
+    refit(job)
     if encoder and recogniser:
         with job.home.reading() as db:
             untagged = contents.ids_without_output(db, models.children(db, encoder.id))

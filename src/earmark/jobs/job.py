@@ -13,7 +13,7 @@ from earmark.records import Report, RunOutcome
 from earmark.store import blocks, contents, leftovers, runs
 from earmark.store.home import Home
 
-BRIEF = ("delete", "labels")  # commands that wait for no job, and that other jobs wait for
+BRIEF = ("delete", "labels", "topics")  # commands that wait for no job, and that other jobs wait for
 LONGEST_WAIT_S = 600
 
 

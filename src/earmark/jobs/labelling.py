@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from sqlalchemy import Connection
 
 from earmark.errors import HomeBusyError, UsageError
-from earmark.jobs.index import index
+from earmark.jobs.index import index_sound
 from earmark.jobs.job import job_in
 from earmark.jobs.material import gather
 from earmark.progress import Progress, unreported
@@ -38,7 +38,7 @@ def apply(home: Home, progress: Progress, edit: Edit) -> Report:
 def learn(home: Home, progress: Progress = unreported) -> Report:
     with job_in(home, "labels", progress) as job:
         if home.query(lambda db: models.in_role(db, "encoder")):
-            index(job, gather(job))
+            index_sound(job, gather(job))
     return job.report
 
 

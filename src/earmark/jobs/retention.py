@@ -25,7 +25,8 @@ def expire(job: Job) -> None:
         # A waiting encoder has yet to hear the audio.
         encoder = models.in_role(db, "next_encoder") or models.in_role(db, "encoder")
         if days.audio_days is not None and encoder:
-            job.report.expired_audio = retention.expire_audio(db, now() - timedelta(days.audio_days), encoder.id)
+            before = now() - timedelta(days.audio_days)
+            job.report.expired_audio = retention.expire_audio(db, before, encoder.id, job.home.settings.speech)
         if days.model_days is not None:
             job.report.expired_models = retention.expire_models(db, now() - timedelta(days.model_days))
 
@@ -34,7 +35,7 @@ def expire_again(job: Job, encoder_id: str, ids: Iterable[int]) -> None:
     """So that a backfill never needs room for all the audio that has expired."""
     if (days := job.home.settings.retention.audio_days) is not None:
         with job.home.writing() as db:
-            retention.expire_audio(db, now() - timedelta(days), encoder_id, among=ids)
+            retention.expire_audio(db, now() - timedelta(days), encoder_id, job.home.settings.speech, among=ids)
             names = leftovers.retired(db)
         job.home.files.remove_all(name for name in names if name.startswith(f"audio/{job.name}/"))
 

@@ -5,10 +5,10 @@ from datetime import datetime
 from earmark.jobs.backfill import scored_pages
 from earmark.jobs.job import Job
 from earmark.serving.moderation import blocking
-from earmark.serving.moderation.rules import with_classes
+from earmark.serving.moderation.rules import why_idle
 from earmark.serving.moderation.screening import rule_flags, screen
 from earmark.serving.moderation.webhook import deliver
-from earmark.store import announcements, contents, models, outputs, queue, unscreened, uploads
+from earmark.store import announcements, contents, outputs, queue, unscreened, uploads
 from earmark.store.models import Model
 
 
@@ -51,7 +51,5 @@ def would_flag(job: Job, model: Model, since: datetime | None) -> int:
 
 def _note_idle_rules(job: Job) -> None:
     with job.home.reading() as db:
-        known = models.live_classes(db)
-        for rule, label in with_classes(db, job.home.settings):
-            if label not in known:
-                job.note(f'The rule "{rule.name}" cannot fire: the live model has no class "{label}".')
+        for name, cause in why_idle(db, job.home.settings).items():
+            job.note(f'The rule "{name}" cannot fire: {cause}.')

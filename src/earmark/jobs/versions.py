@@ -6,7 +6,7 @@ from datetime import datetime
 
 from earmark.errors import EarmarkError
 from earmark.jobs.backfill import backfill, scored_pages, shortfall_text, store_scores
-from earmark.jobs.index import catch_up, index
+from earmark.jobs.index import catch_up, index_sound
 from earmark.jobs.job import Job
 from earmark.jobs.material import gather
 from earmark.jobs.screening import screen_again, would_flag
@@ -47,7 +47,7 @@ def rescore(job: Job, since: datetime | None, dry_run: bool) -> Rescored:
     """Labels that have changed reach the recogniser first, except in a dry run, which changes nothing."""
     material = gather(job)
     if not dry_run:
-        index(job, material)
+        index_sound(job, material)
     with job.home.reading() as db:
         if (model := models.in_role(db, "recogniser")) is None:
             raise EarmarkError("There is no model to rescore with. Add labels with `earmark run --labeled SEED`.")

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from earmark.records.topics import TopicTrend
+
 Outcome = Literal["ok", "silent", "no_audio", "failed"]
 RunOutcome = Literal["running", "done", "failed", "killed"]
 
@@ -37,9 +39,17 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
+class Stretch:
+    start_s: float
+    end_s: float
+    score: float
+
+
+@dataclass(frozen=True)
 class Topic:
     topic: str
     score: float
+    stretches: list[Stretch]  # where the upload is about it
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,16 @@ class VotedTopic(Topic):
     """A topic with its voters, given where they were asked for."""
 
     neighbours: list[Neighbour]
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """A sentence or so of a transcript."""
+
+    start_s: float
+    end_s: float
+    text: str
+    language: str
 
 
 @dataclass(frozen=True)
@@ -64,6 +84,7 @@ class Record:
     events: list[Event] = field(default_factory=list)
     topics: list[Topic] = field(default_factory=list)
     error: Failure | None = None
+    transcript: list[Utterance] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -78,6 +99,14 @@ class Hit:
 
 
 @dataclass(frozen=True)
+class TextHit(Hit):
+    """An upload in which some words are said, or that has them as a tag."""
+
+    said: str | None  # in that stretch
+    tags: list[str]  # those that the words name
+
+
+@dataclass(frozen=True)
 class Match:
     """A stored upload that contains the same recording."""
 
@@ -87,13 +116,6 @@ class Match:
     offset_s: float  # where the query starts in the upload; negative if it starts earlier
     start_s: float  # the stretch of the upload that was found to be the same
     end_s: float
-
-
-@dataclass(frozen=True)
-class TopicSummary:
-    topic: str
-    size: int
-    examples: list[str]
 
 
 @dataclass(frozen=True)
@@ -123,6 +145,7 @@ class Status:
     unsearchable: int  # it was gone before the live encoder heard it
     queue: dict[str, int]  # items for moderation, by state
     unannounced: int  # items that the webhook has yet to accept
+    transcribed: int  # in which words were heard
 
 
 @dataclass(frozen=True)
@@ -241,6 +264,9 @@ class Report:
     newly_tagged: int = 0  # those that had no scores before
     tag_rates: dict[str, TagRate] = field(default_factory=dict)
     fingerprinted: int = 0
+    heard_for_speech: int = 0  # recordings
+    transcribed: int = 0  # those in which words were heard
+    topics: list[TopicTrend] = field(default_factory=list)  # clusters that are new or growing
     flagged: int = 0  # new items for the moderation queue, in whatever state
     expired_audio: int = 0  # recordings
     expired_models: list[str] = field(default_factory=list)
@@ -251,7 +277,7 @@ class Report:
     def did_work(self) -> bool:
         made = (self.teacher, self.encoder, self.recogniser, self.refused)
         counts = (self.pool_heard, self.indexed, self.tagged, self.fingerprinted, self.flagged, self.expired_audio)
-        return any((self.ingested, self.labels_changed, *made, *counts, self.expired_models))
+        return any((self.ingested, self.labels_changed, *made, *counts, self.heard_for_speech, self.expired_models))
 
     @property
     def mostly_failed(self) -> bool:

@@ -79,10 +79,12 @@ class History:
 @dataclass(frozen=True)
 class RuleFigures:
     name: str
-    tag: str
+    tag: str | None
+    topic: str | None
+    phrase: str | None
     severity: Severity
     shadow: bool
-    is_known: bool  # the live model has the class
+    is_known: bool  # the live model has the class or topic, or speech is on for a phrase
     items: dict[str, int]  # by state
     right: int
     wrong: int

@@ -7,10 +7,9 @@ from sqlalchemy import Connection
 from earmark.errors import ConflictError, NotFoundError, UsageError
 from earmark.ingest.items import absolute, is_url, printable
 from earmark.records import Record
-from earmark.serving.index import UPLOAD, Index, vector_ids
 from earmark.serving.tagging import nothing_heard
-from earmark.serving.topics import TopicLookup
-from earmark.store import contents, models, outputs, scores, uploads
+from earmark.serving.topics.lookup import TopicLookup, live_model
+from earmark.store import contents, models, scores, transcripts, uploads
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.uploads import Upload
@@ -63,25 +62,23 @@ def require_sound(name: str, timeline: Timeline, span: Span) -> None:
 
 
 class Archive:
-    """Tags are as they were stored. Topics are voted on now, so they follow the topics and labels of today."""
+    """Tags and transcripts are as they were stored. Topics are voted on now, by the live lookup."""
 
     def __init__(
         self, db: Connection, files: Files, with_neighbours: bool = False, topics: TopicLookup | None = None
     ) -> None:
-        """A lookup that the caller has at hand is used if it is the live encoder's."""
+        """A lookup that the caller has at hand is used if it is the live one."""
         self._db = db
         self._files = files
         self._recogniser = models.in_role(db, "recogniser")
-        self._encoder_id = encoder.id if (encoder := models.in_role(db, "encoder")) else ""
-        self._index = Index.open(db, files, self._encoder_id, UPLOAD)
-        if topics is None or topics.encoder_id != self._encoder_id:
-            topics = TopicLookup(db, files, self._encoder_id, with_neighbours)
-        self._topics = topics
+        is_live = topics and topics.model == live_model(db, "topics")
+        self._topics = topics if is_live else TopicLookup.live(db, files, with_neighbours)
 
     def records(self, batch: list[Upload]) -> list[Record]:
-        stored = contents.by_ids(self._db, {upload.content_id for upload in batch if upload.content_id})
-        heard = scores.load(self._db, self._files, stored)
-        indexed = outputs.contents_of(self._db, self._encoder_id, among=stored)
+        db, files = self._db, self._files
+        stored = contents.by_ids(db, {upload.content_id for upload in batch if upload.content_id})
+        heard, said = scores.load(db, files, stored), transcripts.load(db, files, stored)
+        topics = self._topics.of_stored(db, files, stored, said) if self._topics else {}
         records = []
         for upload in batch:
             if upload.content_id is None:
@@ -93,9 +90,5 @@ class Archive:
                 record = replace(record, **vars(heard[content.id]))
             elif content.status != "ok" and self._recogniser:
                 record = replace(record, **vars(nothing_heard(self._recogniser)))
-            if content.id in indexed:
-                record = replace(
-                    record, topics=self._topics.vote(self._index.fetch(vector_ids(content.id))[0], content.id)
-                )
-            records.append(record)
+            records.append(replace(record, topics=topics.get(content.id, []), transcript=said.get(content.id, [])))
         return records

@@ -1,4 +1,4 @@
-"""Takes contents that no upload has any more off the disk: audio, vectors, scores, index entries and cached frames."""
+"""Takes contents that no upload has any more off the disk: audio, vectors, scores, transcripts and cached frames."""
 
 from bisect import bisect_left
 

@@ -19,6 +19,7 @@ from earmark.store import labels, uploads
 from earmark.store.files import Files
 from earmark.store.home import Home
 from earmark.store.scores import HEARD_COLUMNS
+from earmark.store.transcripts import UTTERANCE
 
 Format = Literal["jsonl", "csv", "parquet"]
 Pages = Iterator[list[dict[str, Any]]]
@@ -26,12 +27,14 @@ Pages = Iterator[list[dict[str, Any]]]
 FORMATS: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".parquet": "parquet"}
 PAGE = 2000  # uploads
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+STRETCH = pa.struct(dict.fromkeys(("start_s", "end_s", "score"), pa.float64()))
 SCHEMA = pa.schema(
     {"id": pa.string(), "source": pa.string(), "status": pa.string(), "duration_s": pa.float64(), "partial": pa.bool_()}
     | HEARD_COLUMNS
     | {
-        "topics": pa.list_(pa.struct([("topic", pa.string()), ("score", pa.float64())])),
+        "topics": pa.list_(pa.struct({"topic": pa.string(), "score": pa.float64(), "stretches": pa.list_(STRETCH)})),
         "error": pa.struct([("kind", pa.string()), ("message", pa.string())]),
+        "transcript": pa.list_(pa.struct(UTTERANCE)),
         "metadata": pa.map_(pa.string(), pa.string()),
     }
 )
@@ -95,6 +98,7 @@ def _write_csv(pages: Pages, file: BinaryIO) -> None:
         for row in page:
             row["tags"] = "|".join(tag["label"] for tag in row["tags"])
             row["topics"] = "|".join(topic["topic"] for topic in row["topics"])
+            row["transcript"] = " ".join(utterance["text"] for utterance in row["transcript"])
             row["error"] = row["error"] and "{kind}: {message}".format(**row["error"])
             writer.writerow({name: cell(value) for name, value in row.items()})
     text.detach()

@@ -60,7 +60,7 @@ def log_mel(audio: NDArray) -> Floats:
     padded = np.pad(as_floats(audio), ((0, 0), ((FRAME - HOP) // 2, (FRAME - HOP) // 2)))
     frames = sliding_window_view(padded, FRAME, axis=1)[:, ::HOP]
     windowed = np.zeros((*frames.shape[:2], FFT), np.float32)
-    np.multiply(frames, _window(), out=windowed[..., :FRAME])
+    np.multiply(frames, hann_window(), out=windowed[..., :FRAME])
     # Without a `norm`, NumPy transforms in double precision, eight times as slowly.
     parts = np.square(np.fft.rfft(windowed, norm="ortho").view(np.float32))
     power = (parts[..., ::2] + parts[..., 1::2]).reshape(-1, FFT // 2 + 1) @ mel_filters()
@@ -70,16 +70,16 @@ def log_mel(audio: NDArray) -> Floats:
 
 
 @cache
-def _window() -> Floats:
+def hann_window() -> Floats:
     return np.hanning(FRAME + 1)[:-1].astype(np.float32)
 
 
 @cache
-def mel_filters() -> Floats:
+def mel_filters(count: int = MELS, fft: int = FFT, lowest_hz: float = LOWEST_HZ) -> Floats:
     """Triangles of equal area on Slaney's mel scale, which is linear up to 1 kHz: (bin, mel)."""
     per_log_hz = 27 / np.log(6.4)
-    mels = np.linspace(LOWEST_HZ * 3 / 200, 15 + per_log_hz * np.log(SAMPLE_RATE / 2000), MELS + 2)
+    mels = np.linspace(lowest_hz * 3 / 200, 15 + per_log_hz * np.log(SAMPLE_RATE / 2000), count + 2)
     edges_hz = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) / per_log_hz))
-    bins_hz = np.fft.rfftfreq(FFT, 1 / SAMPLE_RATE)
+    bins_hz = np.fft.rfftfreq(fft, 1 / SAMPLE_RATE)
     triangles = [np.interp(bins_hz, each, [0, 2 / (each[2] - each[0]), 0]) for each in sliding_window_view(edges_hz, 3)]
     return np.stack(triangles, axis=1).astype(np.float32)

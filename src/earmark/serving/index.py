@@ -18,6 +18,8 @@ from earmark.store.segments import Segment
 SOUND = "sound"  # a vector for each window
 UPLOAD = "upload"  # a vector for each content
 FINGERPRINTS = "fingerprint"  # a print for each second or so; they belong to no encoder
+TEXT = "text"  # a vector for each passage of a transcript
+TOPIC = "topic"  # a vector for each part of the uploads that vote in a topic lookup
 WINDOW_BITS = 20  # an id is its content's id, then its window's number; this many bits count 279 hours
 
 Ids = NDArray[np.int64]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from earmark.ingest.recording import Recording
 from earmark.ingest.samples import Floats
 from earmark.records import Failure, Record
 from earmark.serving.encoder import load_encoder, pool_windows
+from earmark.serving.speech.passages import Said
 from earmark.settings import Settings
 from earmark.store.files import Files
 from earmark.store.models import Model
@@ -28,24 +29,34 @@ FILE_COST_BYTES = 20_000
 
 
 @dataclass(frozen=True)
+class Ears:
+    """The models that hear an input."""
+
+    encoder: Model
+    transcriber: Model | None = None
+    sentences: Model | None = None
+
+
+@dataclass(frozen=True)
 class Listened:
     record: Record  # as yet without scores
     timeline: Timeline = field(default_factory=Timeline)
     windows: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    said: Said | None = None
 
 
 Read = Callable[[list[Item]], list[Listened | Failure]]
 Results = Generator[Listened | Failure, None, None]
 
 
-def listen(files: Files, encoder: Model, settings: Settings, item: Item) -> Listened:
-    return next(listen_to_all(files, encoder, settings, [item]))
+def listen(files: Files, ears: Ears, settings: Settings, item: Item) -> Listened:
+    return next(listen_to_all(files, ears, settings, [item]))
 
 
-def listen_to_all(files: Files, encoder: Model, settings: Settings, items: list[Item]) -> Iterator[Listened]:
+def listen_to_all(files: Files, ears: Ears, settings: Settings, items: list[Item]) -> Iterator[Listened]:
     """In order."""
-    read = partial(read_each, settings=settings, read=partial(listen_to_media, files, encoder, settings))
-    local = _read_local(read, settings, [item for item in items if not item.is_url])
+    read = partial(read_each, settings=settings, read=partial(listen_to_media, files, ears, settings))
+    local = _read_local(read, settings, [item for item in items if not item.is_url], bool(ears.transcriber))
     remote = _read_urls(read, settings, [item for item in items if item.is_url])
     with closing(remote):
         for item in items:
@@ -55,11 +66,20 @@ def listen_to_all(files: Files, encoder: Model, settings: Settings, items: list[
             yield result
 
 
-def listen_to_media(files: Files, encoder: Model, settings: Settings, item: Item, media: Path | ArrayAudio) -> Listened:
+def listen_to_media(files: Files, ears: Ears, settings: Settings, item: Item, media: Path | ArrayAudio) -> Listened:
     recording = Recording(item, media, settings.silence)
-    tiles = load_encoder(files, encoder).embed_tiles(recording.chunks())
+    chunks, transcription = recording.chunks(), None
+    if ears.transcriber:
+        from earmark.serving.speech import hearing  # speech costs nothing while it is off
+
+        transcription = hearing.Transcription(files, ears.transcriber, settings.transcription.language)
+        chunks = transcription.passing(chunks)
+    tiles = load_encoder(files, ears.encoder).embed_tiles(chunks)
+    [transcript] = transcription.transcripts() if transcription else [[]]
+    said = hearing.understand(files, ears.sentences, transcript) if transcript and ears.sentences else None
     record = Record(item.id, printable(item.source), recording.status, recording.duration_s, recording.partial)
-    return Listened(record, recording.timeline, pool_windows(tiles, recording.timeline))
+    windows = pool_windows(tiles, recording.timeline)
+    return Listened(replace(record, transcript=transcript), recording.timeline, windows, said)
 
 
 def _read_urls(read: Read, settings: Settings, items: list[Item]) -> Results:
@@ -79,9 +99,9 @@ def _read_download(read: Read, batch: list[Download]) -> list[Listened | Failure
     return read(batch[0].items)
 
 
-def _read_local(read: Read, settings: Settings, items: list[Item]) -> Results:
+def _read_local(read: Read, settings: Settings, items: list[Item], is_slow: bool) -> Results:
     """Decoding holds the GIL for too much of its time, so large jobs use processes, not threads."""
-    if len(items) < 2 or not _is_large(items):
+    if len(items) < 2 or not (is_slow or _is_large(items)):
         batches = (read([item]) for item in items)
     else:
         from joblib import Parallel, delayed

@@ -1,4 +1,4 @@
-"""Searches a home for some audio, or for one of its uploads: for what sounds similar, or for the same recording."""
+"""Searches a home by some audio, one of its uploads or words: for what is similar, or for the same recording."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,16 +10,17 @@ from earmark.errors import ConflictError, InputError, UsageError
 from earmark.ingest.fetching import read_each
 from earmark.ingest.items import Item
 from earmark.ingest.samples import Floats
-from earmark.records import Failure, Hit, Match
+from earmark.records import Failure, Hit, Match, TextHit
 from earmark.serving.archive import find_one, require_sound, sound_of
 from earmark.serving.frontend import tile_spans
 from earmark.serving.index import SOUND, Index
-from earmark.serving.listening import Listened, listen
+from earmark.serving.listening import Ears, Listened, listen
 from earmark.serving.matching import Prints, prints_of_media, stored_matches
 from earmark.serving.search import Filter, similar_uploads
+from earmark.serving.speech.text_search import Query, uploads_saying
 from earmark.serving.tagging import live_encoder
 from earmark.serving.vectors import windows_of
-from earmark.store import contents, outputs
+from earmark.store import contents, models, outputs
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.home import Home
@@ -42,7 +43,7 @@ class Search:
 
 def search_by_item(home: Home, item: Item, search: Search) -> list[Hit]:
     encoder = home.query(live_encoder)
-    return search_by_sound(home, encoder, listen(home.files, encoder, home.settings, item), search)
+    return search_by_sound(home, encoder, listen(home.files, Ears(encoder), home.settings, item), search)
 
 
 def search_by_sound(home: Home, encoder: Model, listened: Listened, search: Search) -> list[Hit]:
@@ -68,6 +69,21 @@ def search_by_id(home: Home, name: str, search: Search) -> list[Hit]:
         return similar_uploads(db, home.files, encoder.id, windows, search.k, replace(search.only, leave_out=upload.id))
 
     return home.query(similar)
+
+
+def search_by_text(
+    home: Home, text: str, search: Search, understood: Callable[[Query, Files, Model], Query] = Query.understood
+) -> list[TextHit]:
+    if search.span:
+        raise UsageError("A start and an end choose a part of a recording, so they do not go with words.")
+    query = Query.of(text)
+
+    def found(db: Connection) -> list[TextHit]:
+        sentences = models.in_role(db, "sentences")
+        wanted = understood(query, home.files, sentences) if sentences else query
+        return uploads_saying(db, home.files, wanted, search.k, search.only)
+
+    return home.query(found)
 
 
 def matches_of_item(home: Home, item: Item) -> list[Match]:

@@ -1,6 +1,5 @@
 """Similar uploads: the index proposes candidates, and their exact windows rank them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -11,12 +10,12 @@ from sqlalchemy import Connection
 from earmark.errors import UsageError
 from earmark.ingest.samples import Floats
 from earmark.records import Hit
-from earmark.serving.archive import Archive
 from earmark.serving.encoder import pool_upload
 from earmark.serving.frontend import tile_spans
 from earmark.serving.index import SOUND, UPLOAD, WINDOW_BITS, Index, content_ids
+from earmark.serving.topics.lookup import TopicLookup
 from earmark.serving.vectors import windows_of
-from earmark.store import contents, labels, scores, uploads
+from earmark.store import clusters, contents, labels, scores, uploads
 from earmark.store.files import Files
 from earmark.store.uploads import Upload
 
@@ -31,7 +30,7 @@ class Filter:
     """A result has all that is given."""
 
     tag: str | None = None
-    topic: str | None = None  # given to it, or voted
+    topic: str | None = None  # given to it, voted, or that of its cluster
     since: datetime | None = None  # of when it was first stored
     until: datetime | None = None
     columns: dict[str, str] = field(default_factory=dict)
@@ -59,16 +58,44 @@ def similar_uploads(db: Connection, files: Files, encoder_id: str, query: Floats
     return sorted(hits, key=lambda hit: (-hit.score, hit.id))[:k]
 
 
+class Sieve:
+    """Applies a filter to candidates."""
+
+    def __init__(self, db: Connection, files: Files, only: Filter) -> None:
+        self._db, self._files, self._only = db, files, only
+        self.conditions = [uploads.having(db, *pair) for pair in only.columns.items()]  # what the catalogue can answer
+        self.conditions += uploads.stored_between(only.since, only.until)
+        self._topics = TopicLookup.live(db, files) if only.topic else None
+
+    def owners(self, content_ids: set[int]) -> dict[int, list[Upload]]:
+        """The uploads that pass, by content."""
+        db, only = self._db, self._only
+        found = uploads.by_content(db, content_ids, *self.conditions)
+        if tag := only.tag and only.tag.casefold():
+            names = {tag} | {old.casefold() for old, new in labels.new_names(db).items() if new.casefold() == tag}
+            heard = scores.load(db, self._files, found)
+            found = {
+                key: found[key] for key, own in heard.items() if any(x.label.casefold() in names for x in own.tags)
+            }
+        if topic := only.topic and only.topic.casefold():
+            voted = self._topics.of_stored(db, self._files, found) if self._topics else {}
+            has_it = {key for key, own in voted.items() if topic in [each.topic.casefold() for each in own]}
+            named = {each.id for each in clusters.listed(db) if each.name.casefold() == topic}
+            has_it |= {key for key, cluster_id in clusters.of_contents(db, found).items() if cluster_id in named}
+            found = {
+                key: [x for x in own if key in has_it or (x.topic or "").casefold() == topic]
+                for key, own in found.items()
+            }
+        return {key: kept for key, own in found.items() if (kept := [x for x in own if x.id != only.leave_out])}
+
+
 def _candidates(
     db: Connection, files: Files, encoder_id: str, sound: Index, query: Floats, k: int, only: Filter
 ) -> dict[int, list[Upload]]:
     """Windows find a short match within a long upload; whole uploads make sure that there are enough candidates."""
-    whole = Index.open(db, files, encoder_id, UPLOAD)
-    conditions = [uploads.having(db, *pair) for pair in only.columns.items()]
-    conditions += uploads.stored_between(only.since, only.until)
-    allowed = uploads.content_ids(db, SELECTIVE + 1, *conditions) if conditions else None
+    whole, sieve = Index.open(db, files, encoder_id, UPLOAD), Sieve(db, files, only)
+    allowed = uploads.content_ids(db, SELECTIVE + 1, *sieve.conditions) if sieve.conditions else None
     among = None if allowed is None or len(allowed) > SELECTIVE else np.array(allowed, np.int64) << WINDOW_BITS
-    passes = _checker(db, files, only)
     ids = sound.search(_spread(query, PROBES), NEAREST_WINDOWS)[1].ravel()
     owners: dict[int, list[Upload]] = {}
     seen: set[int] = set()
@@ -77,30 +104,10 @@ def _candidates(
         ids = np.concatenate([ids, whole.search(pool_upload(query)[None], wanted, among)[1].ravel()])
         new = set(content_ids(ids[ids >= 0]).tolist()) - seen
         seen |= new
-        for upload in passes([x for own in uploads.by_content(db, new, *conditions).values() for x in own]):
-            owners.setdefault(upload.content_id or 0, []).append(upload)
+        owners |= sieve.owners(new)
         if len(owners) >= enough // 2 or wanted >= len(whole if among is None else among):
             return owners
         wanted *= 4
-
-
-def _checker(db: Connection, files: Files, only: Filter) -> Callable[[list[Upload]], list[Upload]]:
-    """For the part of a filter that the catalogue cannot answer."""
-    archive = Archive(db, files) if only.topic else None
-
-    def passes(batch: list[Upload]) -> list[Upload]:
-        batch = [upload for upload in batch if upload.id != only.leave_out]
-        if tag := only.tag and only.tag.casefold():
-            heard = scores.load(db, files, {upload.content_id for upload in batch if upload.content_id})
-            names = {tag} | {old.casefold() for old, new in labels.new_names(db).items() if new.casefold() == tag}
-            tagged = {key for key, each in heard.items() if any(x.label.casefold() in names for x in each.tags)}
-            batch = [upload for upload in batch if upload.content_id in tagged]
-        if archive and (topic := only.topic and only.topic.casefold()):
-            voted = {x.id for x in archive.records(batch) if topic in [each.topic.casefold() for each in x.topics]}
-            batch = [upload for upload in batch if upload.id in voted or (upload.topic or "").casefold() == topic]
-        return batch
-
-    return passes
 
 
 def _compare(query: Floats, windows: Floats) -> tuple[float, int, int]:

@@ -1,6 +1,7 @@
-"""Stores one posted upload, and indexes, tags and screens it at once. It holds no lock, so a job may run beside it.
+"""Stores one posted upload, and indexes, tags, transcribes and screens it at once.
 
-Each step is one that a job would take. If the server dies between them, the next `run` does the rest.
+It holds no lock, so a job may run beside it. Each step is one that a job would take. If the server dies between them,
+the next `run` does the rest.
 """
 
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from earmark.serving import vectors
 from earmark.serving.index import SOUND, Index
 from earmark.serving.moderation.screening import screen
 from earmark.serving.recogniser import Recogniser
-from earmark.store import contents, leftovers, models, outputs, scores, takedowns, uploads
+from earmark.store import contents, leftovers, models, outputs, scores, takedowns, transcripts, uploads
 from earmark.store.contents import Content
 from earmark.store.home import Home
 from earmark.store.models import Model
@@ -43,6 +44,8 @@ def submit(home: Home, work: Work, item: Item, media: Path) -> tuple[Upload, boo
             home.files.remove(read.audio_file)
     while content.audio_file and not _catch_up(home, work, content):
         pass
+    if content.audio_file and home.settings.speech:
+        _transcribe(home, work, content)
     screen(home, [upload.id])
     return upload, is_new
 
@@ -80,6 +83,25 @@ def _catch_up(home: Home, work: Work, content: Content) -> bool:
     elif recogniser:
         _score(home, recogniser, content)
     return not (lacking or recogniser)
+
+
+def _transcribe(home: Home, work: Work, content: Content) -> None:
+    """Until a job has put the speech models in the home, this is left to that job."""
+    from earmark.serving.speech import hearing
+
+    with home.reading() as db:
+        whisper = None if transcripts.among(db, [content.id]) else models.in_role(db, "transcriber")
+        sentences = models.in_role(db, "sentences")
+    if whisper and sentences:
+        written, heard = work(hearing.transcribe, home.files, whisper, home.settings.transcription.language, [content])
+        _commit(home, content, [written.file], lambda db: not transcripts.commit(db, whisper.id, written, heard))
+        if said := list(home.query(lambda db: transcripts.load(db, home.files, [content.id])).items()):
+            embedded = work(hearing.embed, home.files, sentences, said)
+
+            def commit(db: Connection) -> bool:
+                return models.in_role(db, "sentences") == sentences and not vectors.commit(db, sentences, embedded)
+
+            _commit(home, content, embedded.files, commit)
 
 
 def _score(home: Home, model: Model, content: Content) -> None:

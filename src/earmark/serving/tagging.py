@@ -1,4 +1,4 @@
-"""Tags and searches with the live model, for inputs that are not stored."""
+"""Tags with the live models, for inputs that are not stored."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,10 +8,9 @@ from sqlalchemy import Connection
 from earmark.errors import NoModelError
 from earmark.ingest.items import Item
 from earmark.records import Record
-from earmark.serving.encoder import pool_upload
-from earmark.serving.listening import Listened, listen_to_all
+from earmark.serving.listening import Ears, Listened, listen_to_all
 from earmark.serving.recogniser import Recogniser
-from earmark.serving.topics import TopicLookup
+from earmark.serving.topics.lookup import TopicLookup
 from earmark.store import labels, models
 from earmark.store.home import Home
 from earmark.store.models import Model
@@ -29,28 +28,41 @@ def nothing_heard(recogniser: Model) -> Heard:
 
 
 class Tagger:
-    """The encoder, recogniser and topics that were live when it was made."""
+    """The models that were live when it was made. With given topics and no classes, it gives topics alone."""
 
     def __init__(self, home: Home, with_neighbours: bool = False) -> None:
-        def live(db: Connection) -> tuple[Model, Model, TopicLookup]:
-            if (model := models.in_role(db, "recogniser")) is None:
+        def live(db: Connection) -> tuple[dict[str, str], Model | None, TopicLookup | None, Ears]:
+            model, topics = models.in_role(db, "recogniser"), TopicLookup.live(db, home.files, with_neighbours)
+            if not model and not (topics and topics.model.facts["kind"] == "given"):
                 raise NoModelError(_why_no_recogniser(db))
-            encoder = live_encoder(db)
-            return model, encoder, TopicLookup(db, home.files, encoder.id, with_neighbours)
+            ears = Ears(live_encoder(db))
+            if home.settings.speech:
+                ears = replace(ears, transcriber=_transcriber(db), sentences=models.in_role(db, "sentences"))
+            return models.all_roles(db), model, topics, ears
 
         self._home = home
-        self.model, self.encoder, self.topics = home.query(live)
-        self._recogniser = Recogniser.load(home.files, self.model)
+        self.roles, self.model, self.topics, self.ears = home.query(live)
+        self._recogniser = Recogniser.load(home.files, self.model) if self.model else None
 
     def tag(self, items: list[Item]) -> Iterator[Record]:
-        return map(self.record, listen_to_all(self._home.files, self.encoder, self._home.settings, items))
+        return map(self.record, listen_to_all(self._home.files, self.ears, self._home.settings, items))
 
     def record(self, listened: Listened) -> Record:
-        record = replace(listened.record, model=self.model.id)
+        record = replace(listened.record, model=self.model.id if self.model else None)
         if record.status != "ok":
-            return record if record.error else replace(record, **vars(nothing_heard(self.model)))
-        heard = self._recogniser.recognise(listened.windows, listened.timeline)
-        return replace(record, **vars(heard), topics=self.topics.vote(pool_upload(listened.windows)))
+            return replace(record, **vars(nothing_heard(self.model))) if self.model and not record.error else record
+        if self._recogniser:
+            record = replace(record, **vars(self._recogniser.recognise(listened.windows, listened.timeline)))
+        if self.topics:
+            parts = self.topics.describer.parts(listened.windows, listened.timeline, listened.said)
+            record = replace(record, topics=self.topics.vote(parts))
+        return record
+
+
+def _transcriber(db: Connection) -> Model:
+    if model := models.in_role(db, "transcriber"):
+        return model
+    raise NoModelError("speech is on, but its models are not in the home yet. Run `earmark index`.")
 
 
 def _why_no_recogniser(db: Connection) -> str:

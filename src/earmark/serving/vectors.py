@@ -1,4 +1,4 @@
-"""Takes stored audio to window vectors or fingerprints in Parquet, and those into the index."""
+"""Takes stored audio to window vectors or fingerprints, and any vectors into Parquet and the index."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,15 +14,31 @@ from earmark.ingest.samples import Floats
 from earmark.serving.encoder import load_encoder, pool_upload, pool_windows
 from earmark.serving.fingerprints import STORED
 from earmark.serving.frontend import tile_spans
-from earmark.serving.index import FINGERPRINTS, SOUND, UPLOAD, Index, content_ids, vector_ids, write_segment
+from earmark.serving.index import (
+    FINGERPRINTS,
+    SOUND,
+    TEXT,
+    TOPIC,
+    UPLOAD,
+    Index,
+    content_ids,
+    vector_ids,
+    write_segment,
+)
 from earmark.store import outputs, segments
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.home import Home
-from earmark.store.models import FINGERPRINT, Model
+from earmark.store.models import FINGERPRINT, Kind, Model
 from earmark.store.outputs import Written
 from earmark.store.segments import Segment
 
+SPACES: dict[Kind, tuple[str, ...]] = {
+    "encoder": (SOUND, UPLOAD),
+    "fingerprint": (FINGERPRINTS,),
+    "sentences": (TEXT,),
+    "topics": (TOPIC,),
+}
 LOOSE_SEGMENTS = 8  # so many may gather before they are merged
 MERGED_SIZE = 1_000_000  # vectors; a merge holds its segment in memory
 
@@ -40,11 +56,15 @@ class Embedded:
 
 
 def spaces_of(model_id: str) -> tuple[str, ...]:
-    return (FINGERPRINTS,) if model_id == FINGERPRINT else (SOUND, UPLOAD)
+    return next(spaces for kind, spaces in SPACES.items() if model_id.startswith(kind))
 
 
 def embed(files: Files, model: Model, batch: list[Content]) -> Embedded:
-    heard = {content.id: _heard(files, model, content) for content in batch}
+    return write(files, model, {content.id: _heard(files, model, content) for content in batch})
+
+
+def write(files: Files, model: Model, heard: dict[int, tuple[Floats, NDArray]]) -> Embedded:
+    """Each content's vectors, with their spans in the original."""
     windows = {content_id: vectors for content_id, (vectors, _) in heard.items()}
     ids = np.concatenate([vector_ids(content_id, len(vectors)) for content_id, vectors in windows.items()])
     spans = np.concatenate([spans for _, spans in heard.values()])
@@ -56,7 +76,6 @@ def embed(files: Files, model: Model, batch: list[Content]) -> Embedded:
 
 
 def _heard(files: Files, model: Model, content: Content) -> tuple[Floats, NDArray]:
-    """Its vectors, and their spans in the original."""
     assert content.audio_file
     with files.open(content.audio_file) as file:
         chunks = read_flac(file, content.timeline)
@@ -115,10 +134,9 @@ def _windows(table: pa.Table) -> dict[int, Floats]:
 
 
 def _write_segments(files: Files, encoder_id: str, windows: dict[int, Floats]) -> list[Segment]:
-    sound = ((vector_ids(content_id, len(vectors)), vectors) for content_id, vectors in windows.items())
+    each = ((vector_ids(content_id, len(vectors)), vectors) for content_id, vectors in windows.items())
     whole = ((vector_ids(content_id), pool_upload(vectors)[None]) for content_id, vectors in windows.items())
-    parts = {SOUND: sound, FINGERPRINTS: sound, UPLOAD: whole}
-    return [write_segment(files, encoder_id, space, parts[space]) for space in spaces_of(encoder_id)]
+    return [write_segment(files, encoder_id, x, whole if x == UPLOAD else each) for x in spaces_of(encoder_id)]
 
 
 def _mergeable(parts: list[Segment]) -> list[list[Segment]]:

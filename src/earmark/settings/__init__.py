@@ -14,6 +14,7 @@ from earmark.settings.moderation import QueueSettings, Rule, WebhookSettings
 from earmark.settings.server import ServerSettings
 from earmark.settings.storage import RetentionSettings, StoreSettings
 from earmark.settings.table import ONE_OR_MORE, Table
+from earmark.settings.transcription import TranscriptionSettings
 
 SETTINGS_FILE = "earmark.toml"
 NO_BACKBONE = "none"
@@ -71,6 +72,7 @@ class Settings(Table):
     allowed_hosts: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     workers: int | None = Field(None, ge=1)
     ray_address: str | None = None
+    speech: bool = False
     classes: ClassSettings = ClassSettings()
     stall_s: float = Field(120.0, ge=1, le=86_400)  # a worker whose input makes no progress for so long is ended
     download: DownloadSettings = DownloadSettings()
@@ -79,12 +81,20 @@ class Settings(Table):
     student: StudentSettings = StudentSettings()
     recogniser: RecogniserSettings = RecogniserSettings()
     training: TrainingSettings = TrainingSettings()
+    transcription: TranscriptionSettings = TranscriptionSettings()
     retention: RetentionSettings = RetentionSettings()
     store: StoreSettings = StoreSettings()
     rules: tuple[Rule, ...] = ()
     queue: QueueSettings = QueueSettings()
     webhook: WebhookSettings | None = None
     server: ServerSettings = ServerSettings()
+
+    @field_validator("speech", mode="before")
+    @classmethod
+    def _a_switch(cls, speech: object) -> object:
+        if isinstance(speech, dict):
+            raise ValueError("Write speech = true at the top of the file. Its settings go under [transcription].")
+        return speech
 
     @field_validator("rules", mode="before")
     @classmethod

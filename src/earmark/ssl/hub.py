@@ -7,16 +7,17 @@ from earmark.errors import EarmarkError
 from earmark.settings import NO_BACKBONE, Settings
 
 WEIGHTS = "model.safetensors"  # never a pickle
-_FILES = ["config.json", "preprocessor_config.json", WEIGHTS]
+TEXT_FILES = ("tokenizer.json",)
 
 
-def model_folder(name: str) -> Path:
+def model_folder(name: str, also: tuple[str, ...] = ()) -> Path:
     """A model that has been downloaded is used without asking the hub again."""
-    folder = Path(name).expanduser()
+    folder, needed = Path(name).expanduser(), ("config.json", WEIGHTS, *also)
     if not folder.is_dir():
-        folder = _cached(name) or _download(name)
-    if not (folder / WEIGHTS).is_file() or not (folder / "config.json").is_file():
-        raise EarmarkError(f'The model "{name}" needs config.json and {WEIGHTS}; {folder} lacks one of them.')
+        cached = _cached(name)
+        folder = cached if cached and all((cached / file).is_file() for file in needed) else _download(name)
+    if missing := [file for file in needed if not (folder / file).is_file()]:
+        raise EarmarkError(f'The model "{name}" needs {" and ".join(needed)}; {folder} lacks {missing[0]}.')
     return folder
 
 
@@ -45,7 +46,9 @@ def voice_file(name: str) -> Path:
 
 def fetch_all(settings: Settings) -> dict[str, Path]:
     """Each model's folder."""
-    return fetch([*settings.backbone, settings.trunk]) | {name: voice_file(name).parent for name in settings.voices}
+    spoken = (settings.transcription.model, settings.transcription.sentence_model) if settings.speech else ()
+    folders = fetch([*settings.backbone, settings.trunk]) | {name: model_folder(name, TEXT_FILES) for name in spoken}
+    return folders | {name: voice_file(name).parent for name in settings.voices}
 
 
 def fetch(names: Iterable[str]) -> dict[str, Path]:
@@ -66,9 +69,11 @@ def _download(name: str) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        return Path(snapshot_download(name, allow_patterns=_FILES))
+        return Path(
+            snapshot_download(name, allow_patterns=["*.json", WEIGHTS], ignore_patterns=["onnx/*", "openvino/*"])
+        )
     except OSError as error:
         raise EarmarkError(
             f'The model "{name}" could not be downloaded: {str(error).splitlines()[0]} Run `earmark fetch` where '
-            'the hub can be reached, or in earmark.toml name a folder that holds it, or set backbone = "none".'
+            'the hub can be reached, or in earmark.toml name a folder that holds it. A backbone may also be "none".'
         ) from error

@@ -1,17 +1,14 @@
 """Spreads labels over the graph of nearest neighbours, and abstains where too little of any label arrives."""
 
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
 from earmark.ingest.samples import Floats
+from earmark.serving.neighbours import NEIGHBOURS, graph_of, spread
 from earmark.serving.sampling import FOLDS, deal_folds
 
-NEIGHBOURS = 15
-EDGE_POWER = 3
-ONE_SIDED_EDGE = 0.1  # the weight of a neighbour that does not return the favour
 SPREAD = 0.95  # the share of a label that goes on at each hop
 HOPS = 40
 SHARPNESS = 3
@@ -22,8 +19,8 @@ SLACK = 0.3  # in the logarithm of mass, below what three in four labelled clips
 def propagate(labelled: Floats, targets: NDArray, groups: list[str], pool: Floats) -> NDArray[np.float32]:
     """Soft targets (pool, class) from unit vectors. A sound like none of the labelled ones gets zeros."""
     seeds = np.column_stack([targets == 1, (targets == 0).all(axis=1)]).astype(np.float64)
-    graph = _graph(np.concatenate([labelled, pool]))
-    mass = _spread(graph, seeds)
+    graph = graph_of(np.concatenate([labelled, pool]))
+    mass = spread(graph, seeds, SPREAD, HOPS)
     votes = (mass / np.maximum(mass.sum(axis=0), 1e-30))[len(labelled) :] ** SHARPNESS
     # Classes that occur together in the labels do not compete.
     rivals = votes @ ((seeds.T @ seeds == 0) & ~np.eye(seeds.shape[1], dtype=bool))
@@ -42,7 +39,8 @@ def _least_mass(graph: sparse.csr_array, seeds: NDArray, groups: list[str], arri
     received = np.full(seeds.shape, np.nan)
     for fold in range(FOLDS):
         others = seeds * (folds != fold)[:, None]
-        mass = _spread(graph, others)[: len(seeds)] * seeds.sum(axis=0) / np.maximum(others.sum(axis=0), 1)
+        mass = spread(graph, others, SPREAD, HOPS)[: len(seeds)]
+        mass = mass * seeds.sum(axis=0) / np.maximum(others.sum(axis=0), 1)
         judged = (seeds > others) & others.any(axis=0)
         received[judged] = np.log(mass[judged] + 1e-9)
 
@@ -54,22 +52,3 @@ def _least_mass(graph: sparse.csr_array, seeds: NDArray, groups: list[str], arri
     shared = np.median(medians[counts > 0])
     usual = shared + (medians - shared).clip(-3, 3) * counts / (counts + OWN_LEVEL_FROM)
     return usual + max(-2, np.nanquantile(received - usual, 0.25)) - SLACK
-
-
-def _spread(graph: sparse.csr_array, seeds: NDArray) -> NDArray:
-    mass = start = np.pad(seeds, ((0, graph.shape[0] - len(seeds)), (0, 0)))
-    for _ in range(HOPS):
-        mass = SPREAD * (graph @ mass) + start
-    return mass
-
-
-def _graph(vectors: Floats) -> sparse.csr_array:
-    """Symmetric and normalised."""
-    count = min(NEIGHBOURS + 1, len(vectors))
-    cosines, columns = faiss.knn(vectors, vectors, count, faiss.METRIC_INNER_PRODUCT)
-    rows = np.repeat(np.arange(len(vectors)), count)
-    weights = (cosines.clip(0) ** EDGE_POWER / np.arange(count).clip(1) ** 0.5).ravel() * (rows != columns.ravel())
-    edges = sparse.csr_array((weights, (rows, columns.ravel())), shape=(len(vectors), len(vectors)))
-    edges = ONE_SIDED_EDGE * (edges + edges.T) + edges.minimum(edges.T)
-    scale = sparse.diags_array(np.maximum(edges.sum(axis=1), 1e-12) ** -0.5)
-    return scale @ edges @ scale

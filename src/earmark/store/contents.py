@@ -62,15 +62,31 @@ def unlabelled_sample(
     """Audible contents that have no label. Keys are hashes, so the first by key are a fair and repeatable sample."""
     query = _audible().where(~IS_EXPIRED, ~exists().where(labels.c.content_id == contents.c.id), *conditions)
     if unheard_by:
-        query = query.where(~_has_output([unheard_by]))
+        query = query.where(~has_output([unheard_by]))
     return [_content(row) for row in db.execute(query.order_by(contents.c.key).limit(most))]
+
+
+def sample(db: Connection, encoder_id: str, most: int, *conditions: ColumnElement[bool]) -> list[int]:
+    """Of those that an encoder has indexed, the first by key."""
+    query = _audible().with_only_columns(contents.c.id).where(has_output([encoder_id]), *conditions)
+    return list(db.scalars(query.order_by(contents.c.key).limit(most)))
+
+
+def ids_where(db: Connection, *conditions: ColumnElement[bool]) -> list[int]:
+    """Of the audible ones."""
+    return list(db.scalars(_audible().with_only_columns(contents.c.id).where(*conditions).order_by(contents.c.id)))
+
+
+def ids_among(db: Connection, encoder_id: str, ids: list[int]) -> list[int]:
+    """Those that the encoder has indexed."""
+    return ids_where(db, has_output([encoder_id]), contents.c.id.in_(ids))
 
 
 def ids_without_output(
     db: Connection, model_ids: list[str], since: datetime | None = None, with_audio: bool | None = None
 ) -> list[int]:
     """Audible contents of which none of those models has made anything; with `since`, those of uploads as recent."""
-    query = _audible().with_only_columns(contents.c.id).where(~_has_output(model_ids))
+    query = _audible().with_only_columns(contents.c.id).where(~has_output(model_ids))
     if with_audio is not None:
         query = query.where(~IS_EXPIRED if with_audio else IS_EXPIRED)
     if since:
@@ -118,7 +134,7 @@ def purge(db: Connection, ids: Iterable[int]) -> None:
         retire(db, filter(None, audio))
 
 
-def _has_output(model_ids: list[str]) -> Exists:
+def has_output(model_ids: list[str]) -> Exists:
     return exists().where(outputs_table.c.content_id == contents.c.id, outputs_table.c.model_id.in_(model_ids))
 
 

@@ -14,7 +14,7 @@ import pyarrow.fs
 
 from earmark.errors import EarmarkError, MissingFileError
 
-Kind = Literal["audio", "vectors", "index", "scores", "pseudo_labels", "models", "scratch"]
+Kind = Literal["audio", "vectors", "index", "scores", "pseudo_labels", "transcripts", "models", "scratch"]
 
 REMOTE_BUFFER = 4 * 2**20  # bytes; each read is a request
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection, delete, insert, select, update
 
 from earmark.errors import EarmarkError
-from earmark.store import labels
+from earmark.store import labels, outputs, schema
 from earmark.store.database import in_batches
 from earmark.store.files import Files
 from earmark.store.leftovers import retire
@@ -18,7 +18,7 @@ from earmark.store.schema import models, roles, trained_on
 TAUGHT_PART = "labels.json"  # of a teacher: the classes of each content, as they were when it was trained
 FINGERPRINT = "fingerprint-1"  # the row under which fingerprints are kept; it has no files
 
-Kind = Literal["teacher", "encoder", "recogniser", "fingerprint"]
+Kind = Literal["teacher", "encoder", "recogniser", "fingerprint", "transcriber", "sentences", "topics"]
 Role = Literal[
     "teacher",
     "encoder",
@@ -27,6 +27,10 @@ Role = Literal[
     "backfilled",  # an encoder that is about to go live, with which a server embeds new uploads too
     "last_fitted",  # the newest recogniser, live or not
     "pinned",  # the recogniser that a rollback chose
+    "transcriber",
+    "sentences",
+    "topics",  # the lookup that gives records their topics
+    "clusters",  # the one that places new uploads in discovered topics
 ]
 
 
@@ -60,6 +64,28 @@ def add(db: Connection, model: Model, content_ids: Iterable[int] = ()) -> None:
             db.execute(insert(trained_on).values(model_id=model.id), rows)
 
 
+def drop(db: Connection, model: Model) -> None:
+    """With its outputs and its index."""
+    outputs.drop(db, schema.outputs.c.model_id == model.id)
+    of_index = delete(schema.segments).where(schema.segments.c.encoder_id == model.id).returning(schema.segments.c.file)
+    retire(db, [*db.scalars(of_index), *model.files.values()])
+    db.execute(delete(schema.decisions).where(schema.decisions.c.model_id == model.id))
+    db.execute(delete(models).where(models.c.id == model.id))
+
+
+def supersede(db: Connection, role: Role, model_id: str | None) -> None:
+    """The one that had the role is dropped, unless it has another."""
+    before = in_role(db, role)
+    assign(db, role, model_id)
+    if before and not db.scalar(select(roles.c.role).where(roles.c.model_id == before.id).limit(1)):
+        drop(db, before)
+
+
+def with_fact(db: Connection, kind: Kind, name: str, value: object) -> Model | None:
+    found = (_model(row) for row in db.execute(select(models).where(models.c.kind == kind)).all())
+    return next((model for model in found if model.facts[name] == value), None)
+
+
 def assign(db: Connection, role: Role, model_id: str | None) -> None:
     db.execute(delete(roles).where(roles.c.role == role))
     if model_id:
@@ -69,6 +95,10 @@ def assign(db: Connection, role: Role, model_id: str | None) -> None:
 def in_role(db: Connection, role: Role) -> Model | None:
     row = db.execute(select(models).join(roles).where(roles.c.role == role)).first()
     return _model(row) if row else None
+
+
+def all_roles(db: Connection) -> dict[str, str]:
+    return dict(db.execute(select(roles)).all())
 
 
 def live_classes(db: Connection) -> set[str]:

@@ -1,4 +1,4 @@
-"""What models made of contents (vectors, scores, pseudo-labels), and the Parquet files that hold it."""
+"""What models made of contents (vectors, scores, pseudo-labels, transcripts), and the Parquet files that hold it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -63,9 +63,11 @@ def move(db: Connection, new_names: dict[str, str]) -> None:
     retire(db, new_names)
 
 
-def read(db: Connection, files: Files, model_ids: list[str], content_ids: Iterable[int]) -> Iterator[pa.Table]:
+def read(
+    db: Connection, files: Files, model_ids: list[str], content_ids: Iterable[int], *only: ColumnElement[bool]
+) -> Iterator[pa.Table]:
     by_file = defaultdict(list)
-    query = select(outputs.c.file, outputs.c.content_id).where(outputs.c.model_id.in_(model_ids))
+    query = select(outputs.c.file, outputs.c.content_id).where(outputs.c.model_id.in_(model_ids), *only)
     for some in in_batches(content_ids):
         for name, content_id in db.execute(query.where(outputs.c.content_id.in_(some))):
             by_file[name].append(content_id)

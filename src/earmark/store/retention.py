@@ -3,17 +3,20 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, select, update
+from sqlalchemy import ColumnElement, Connection, exists, select, update
 
-from earmark.store import outputs, versions
+from earmark.store import transcripts, versions
 from earmark.store.database import in_batches
 from earmark.store.leftovers import retire
-from earmark.store.schema import contents, decisions, holds, in_utc, labels, models, roles, segments, uploads
+from earmark.store.models import by_id, drop
+from earmark.store.schema import contents, decisions, holds, in_utc, labels, models, roles, uploads
 from earmark.store.schema import outputs as outputs_table
 
 
-def expire_audio(db: Connection, before: datetime, encoder_id: str, among: Iterable[int] | None = None) -> int:
-    """Of contents that this encoder has indexed, unless they are labelled, held, or of an upload since then."""
+def expire_audio(
+    db: Connection, before: datetime, encoder_id: str, speech: bool, among: Iterable[int] | None = None
+) -> int:
+    """Of contents that are indexed and, with `speech`, transcribed, unless labelled, held or uploaded since then."""
     of_content = uploads.c.content_id == contents.c.id
     query = select(contents.c.id, contents.c.audio_file).where(
         contents.c.audio_file.is_not(None),
@@ -22,6 +25,7 @@ def expire_audio(db: Connection, before: datetime, encoder_id: str, among: Itera
         ~exists().where(labels.c.content_id == contents.c.id),
         ~exists().where(of_content, uploads.c.created_at >= before),
         ~exists().where(of_content, holds.c.upload_id == uploads.c.id),
+        *([transcripts.exist(contents.c.id)] if speech else []),
     )
     due = dict(db.execute(query if among is None else query.where(contents.c.id.in_(among))).all())
     for some in in_batches(due):
@@ -50,11 +54,7 @@ def expire_models(db: Connection, before: datetime) -> list[str]:
             if row.id in kept:
                 kept.add(row.parent_id)
                 continue
-            outputs.drop(db, _made_by(row.id))
-            of_index = delete(segments).where(segments.c.encoder_id == row.id).returning(segments.c.file)
-            retire(db, [*db.scalars(of_index), *row.files.values()])
-            db.execute(delete(decisions).where(decisions.c.model_id == row.id))
-            db.execute(delete(models).where(models.c.id == row.id))
+            drop(db, by_id(db, row.id))
             expired.append(row.id)
     return expired
 

@@ -18,7 +18,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0003"  # the newest migration
+REVISION = "0004"  # the newest migration
 
 metadata = MetaData(
     naming_convention={
@@ -148,7 +148,7 @@ labels = Table(
 # A class's new name, which also applies to lists that go on using the old one.
 renames = Table("renames", metadata, Column("old", Text, primary_key=True), Column("new", Text, nullable=False))
 
-# Teachers, encoders, recognisers and the one way of fingerprinting.
+# Teachers, encoders, recognisers, topic lookups, the speech models and the one way of fingerprinting.
 # An encoder's parent is its teacher; a recogniser's is its encoder.
 models = Table(
     "models",
@@ -188,14 +188,14 @@ trained_on = Table(
     _content_id(primary_key=True, index=True),
 )
 
-# Which Parquet file holds what a model made of a content: its vectors, its scores or its pseudo-labels.
+# Which Parquet file holds what a model made of a content: its vectors, scores, pseudo-labels or transcript.
 outputs = Table(
     "outputs",
     metadata,
     Column("model_id", Text, ForeignKey("models.id"), primary_key=True),
     _content_id(primary_key=True, index=True),
     Column("file", Text, nullable=False, index=True),
-    Column("has_class", Boolean),  # whether the model named a class; NULL for vectors
+    Column("has_class", Boolean),  # whether the model named a class, or heard words; NULL for vectors
 )
 
 segments = Table(
@@ -320,4 +320,35 @@ announcements = Table(
     Column("attempts", Integer, nullable=False),
     _time("due_at", nullable=False),
     _created_at(),
+)
+
+# Topics that were found among the uploads. One that a person has edited is never clustered again.
+clusters = Table(
+    "clusters",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("is_edited", Boolean, nullable=False),
+    Column("is_adopted", Boolean, nullable=False),
+    _created_at(),
+    sqlite_autoincrement=True,
+)
+
+# Clusters are their members and no vectors, so they outlast a change of encoder.
+cluster_members = Table(
+    "cluster_members",
+    metadata,
+    _content_id(primary_key=True),
+    Column("cluster_id", Serial, ForeignKey("clusters.id", ondelete="CASCADE")),  # NULL if it fits none
+    Column("typicality", Float, nullable=False),  # the cosine to the cluster's centre; 0 if it joined by a vote
+    Index("ix_cluster_members_cluster_id", "cluster_id", "typicality"),
+)
+
+# In which transcripts each word occurs.
+words = Table(
+    "words",
+    metadata,
+    Column("word_hash", BigInteger, primary_key=True),
+    _content_id(primary_key=True, index=True),
+    sqlite_with_rowid=False,
 )

@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from earmark.records import FailedUpload, Status
-from earmark.store import announcements, models, queue
+from earmark.store import announcements, models, queue, transcripts
 from earmark.store.contents import IS_EXPIRED
 from earmark.store.schema import contents, holds, labels, outputs, uploads
 from earmark.store.uploads import count, latest_failed
@@ -40,4 +40,5 @@ def status(db: Connection) -> Status:
         unsearchable=count(db, is_expired, ~has_output(encoder)),
         queue=queue.counts(db),
         unannounced=announcements.count(db),
+        transcribed=count(db, transcripts.exist(uploads.c.content_id, with_words=True)),
     )

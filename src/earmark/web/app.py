@@ -18,7 +18,7 @@ from earmark.web.guard import answering, needs, router
 from earmark.web.housekeeping import Housekeeper
 from earmark.web.metrics import Metrics
 from earmark.web.problems import explain_errors
-from earmark.web.routes import curation, queries, queue, uploads
+from earmark.web.routes import curation, queries, queue, topics, uploads
 from earmark.web.service import Service
 
 PAGE = Path(__file__).parent / "page"
@@ -66,7 +66,7 @@ def create_app(home: Home) -> FastAPI:
     async def page() -> FileResponse:
         return FileResponse(PAGE / "index.html")
 
-    for routes in (queries.routes, uploads.routes, queue.routes, curation.routes, monitoring):
+    for routes in (queries.routes, uploads.routes, queue.routes, topics.routes, curation.routes, monitoring):
         app.include_router(routes)
     app.mount("/page", StaticFiles(directory=PAGE))
     return app

@@ -19,7 +19,6 @@ from earmark.web.service import Service
 from earmark.web.workers import Workers
 
 TICK_S = 2.0
-TOPICS_S = 60.0  # after which the topics' voters are read again
 RELOADED = ("rules", "queue", "webhook")  # settings
 
 log = logging.getLogger("earmark")
@@ -73,7 +72,8 @@ class Housekeeper:
         """Each posted upload adds segments. They are merged here unless a job is running, and are kept loaded."""
         files = self._home.files
         with self._home.reading() as db:
-            model_ids = [models.FINGERPRINT, *([live.id] if (live := models.in_role(db, "encoder")) else [])]
+            roles = models.all_roles(db)
+            model_ids = [models.FINGERPRINT, *(roles[role] for role in ("encoder", "sentences") if role in roles)]
             indexes = [Index.open(db, files, x, space) for x in model_ids for space in vectors.spaces_of(x)]
             blocked = blocks.where(db, blocks.IS_ACTIVE)
             loose = [] if runs.any_running(db) else [x for x in model_ids if vectors.needs_merge(db, x)]
@@ -82,7 +82,7 @@ class Housekeeper:
             for model_id in loose:
                 vectors.merge(leftovers.for_server(self._home), model_id, lambda db: not runs.any_running(db))
         with suppress(NoModelError):
-            self._service.tagger(fresher_than_s=TOPICS_S)
+            self._service.tagger()
 
     def _announce(self) -> None:
         if problem := webhook.deliver(self._home):

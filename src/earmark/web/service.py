@@ -1,7 +1,7 @@
 """What the requests of one server share: the home, the live model, the workers, and a place for posted files."""
 
+import hashlib
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -12,18 +12,20 @@ from typing import Annotated
 
 import numpy as np
 from fastapi import Depends, Request, UploadFile
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from earmark.errors import NoModelError
 from earmark.ingest.items import Item, printable
-from earmark.ingest.samples import Chunk
+from earmark.ingest.samples import Chunk, Floats
 from earmark.ingest.scratch import scratch_folder
 from earmark.records import Record
 from earmark.serving.archive import Archive, with_id
 from earmark.serving.encoder import BATCH, load_encoder
 from earmark.serving.frontend import TILE
-from earmark.serving.listening import Listened, listen_to_media
+from earmark.serving.listening import Ears, Listened, listen_to_media
 from earmark.serving.tagging import Tagger
+from earmark.serving.topics.overview import places
 from earmark.settings import Settings
 from earmark.store import models
 from earmark.store.files import Files
@@ -43,14 +45,14 @@ class Service(ExitStack):
         self.home = home
         self.files_in_hand = 0  # counted on the event loop
         self.has_work = Event()  # for the housekeeper
-        self.has_labels = Event()  # that the recogniser should learn now
+        self.has_labels = Event()  # or topics, that should be learnt now
         self.enter_context(home.kept_open())
         self._scratch = self.enter_context(scratch_folder())
         count = home.settings.server.workers or max(LEAST_WORKERS, home.settings.worker_count)
         self.work = Workers(count, home.settings.stall_s)
         self.callback(self.work.close)
         self._tagger: Tagger | None = None
-        self._loaded_at = 0.0
+        self._map: tuple[bytes, NDArray] | None = None
         self._loading = Lock()
 
     def warm_up(self) -> None:
@@ -58,15 +60,13 @@ class Service(ExitStack):
         with suppress(NoModelError):
             self.tagger()
 
-    def tagger(self, fresher_than_s: float = float("inf")) -> Tagger:
-        """That of the model that is live now. Its topics' voters are as they were when it was loaded."""
-        live = self.home.query(lambda db: models.in_role(db, "recogniser"))
-        is_fresh = time.monotonic() - self._loaded_at < fresher_than_s
-        if (known := self._tagger) and live and known.model.id == live.id and is_fresh:
+    def tagger(self) -> Tagger:
+        """That of the models that are live now."""
+        if (known := self._tagger) and known.roles == self.home.query(models.all_roles):
             return known
         with self._loading:
             if self._tagger is None or self._tagger is known:
-                self._tagger, self._loaded_at = Tagger(self.home), time.monotonic()
+                self._tagger = Tagger(self.home)
             return self._tagger
 
     def stored(self, upload_id: str) -> tuple[Upload, Record]:
@@ -89,8 +89,15 @@ class Service(ExitStack):
             kept.flush()
             yield replace(Item.of(name), longest_s=self.home.settings.server.max_duration_s), Path(kept.name)
 
-    def listen(self, encoder: Model, item: Item, media: Path) -> Listened:
-        return self.work(_listen, self.home.files, encoder, self.home.settings, item, media)
+    def listen(self, ears: Ears, item: Item, media: Path) -> Listened:
+        return self.work(_listen, self.home.files, ears, self.home.settings, item, media)
+
+    def places(self, vectors: Floats) -> NDArray:
+        """On the map. They take seconds to find, so the last are kept."""
+        digest, known = hashlib.sha256(vectors.tobytes()).digest(), self._map
+        if known is None or known[0] != digest:
+            known = self._map = digest, self.work(places, vectors)
+        return known[1]
 
 
 async def _service(request: Request) -> Service:
@@ -105,6 +112,6 @@ def _prepare(files: Files, encoder: Model | None) -> None:
         load_encoder(files, encoder, THREADS).embed_tiles([Chunk(0, np.ones(BATCH * TILE, np.int16))])
 
 
-def _listen(files: Files, encoder: Model, settings: Settings, item: Item, media: Path) -> Listened:
-    load_encoder(files, encoder, THREADS)
-    return listen_to_media(files, encoder, settings, item, media)
+def _listen(files: Files, ears: Ears, settings: Settings, item: Item, media: Path) -> Listened:
+    load_encoder(files, ears.encoder, THREADS)
+    return listen_to_media(files, ears, settings, item, media)

@@ -182,20 +182,23 @@ def _follow_verdict(
     if item.kind == "rule":  # it may have other events, which a rejection says nothing of
         unscreened.add(db, schema.uploads.c.id == item.upload_id)
 
-    enforced = {label for rule, label in with_classes(db, settings) if not rule.shadow}
-    if _is_bad(db, item, enforced):
+    if _is_bad(db, item, settings):
         blocks.restore(db, key)
         if content:
             blocks.add(db, item.upload_id, content, "confirmed")
-    elif before.verdict and not any(_is_bad(db, each, enforced) for each in queue.decided_on(db, [key])):
-        was_confirmed = before.verdict.decision == "confirm" or _is_bad(db, before, enforced)
+    elif before.verdict and not any(_is_bad(db, each, settings) for each in queue.decided_on(db, [key])):
+        was_confirmed = before.verdict.decision == "confirm" or _is_bad(db, before, settings)
         only = [] if is_overturned and was_confirmed and item.kind != "labelling" else [blocks.IS_CONFIRMED]
         blocks.withdraw(db, blocks.of_content(key), *only)
 
 
-def _is_bad(db: Connection, item: QueueItem, enforced: set[str]) -> bool:
-    """A reviewer has confirmed a match, or has heard a class that a rule is enforced for."""
+def _is_bad(db: Connection, item: QueueItem, settings: Settings) -> bool:
+    """A reviewer has confirmed a match or an enforced topic or phrase, or has heard a class that is enforced."""
     if item.verdict is None or item.kind == "labelling":
         return False
     heard = label_edits.spelt(db, [each.label for each in item.verdict.labels if each.present])
-    return bool(enforced.intersection(heard)) or (item.kind, item.verdict.decision) == ("match", "confirm")
+    enforced = {label for rule, label in with_classes(db, settings) if not rule.shadow}
+    is_subject = any(rule.name == item.rule and not (rule.tag or rule.shadow) for rule in settings.rules)
+    return bool(enforced.intersection(heard)) or (
+        item.verdict.decision == "confirm" and (item.kind == "match" or is_subject)
+    )

@@ -1,4 +1,4 @@
-"""Which uploads the rules flag, and which of the others are audited."""
+"""Which uploads the rules for tags flag, and which of the others are audited."""
 
 import hashlib
 from collections.abc import Iterator
@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 from earmark.records import Event
 from earmark.records.moderation import QueueItem
 from earmark.serving.moderation.listener import Listener, clip_around
+from earmark.serving.topics.lookup import live_model
 from earmark.settings import Settings
 from earmark.settings.moderation import Rule
-from earmark.store import label_edits, labels
+from earmark.store import label_edits, labels, models
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.labels import LabelSet
@@ -22,9 +23,24 @@ CONTEXT_S = 5.0  # on either side of a stretch, which the page shows with it
 
 
 def with_classes(db: Connection, settings: Settings) -> list[tuple[Rule, str]]:
-    """Each rule with its tag under today's name and spelling."""
-    tags = label_edits.spelt(db, [rule.tag for rule in settings.rules]) if settings.rules else []
-    return list(zip(settings.rules, tags, strict=True))
+    """Each rule that names a tag, with that under today's name and spelling."""
+    rules = [rule for rule in settings.rules if rule.tag]
+    return list(zip(rules, label_edits.spelt(db, [rule.tag or "" for rule in rules]) if rules else [], strict=True))
+
+
+def why_idle(db: Connection, settings: Settings) -> dict[str, str]:
+    """By name, the rules that cannot fire."""
+    classes, lookup = models.live_classes(db), live_model(db, "topics")
+    topics = {name.casefold() for choice in lookup.facts["choices"] for name in choice} if lookup else set()
+    idle = {
+        x.name: f'the live model has no class "{tag}"' for x, tag in with_classes(db, settings) if tag not in classes
+    }
+    for rule in settings.rules:
+        if rule.topic and rule.topic.casefold() not in topics:
+            idle[rule.name] = f'no topic "{rule.topic}" is voted on'
+        if rule.phrase and not settings.speech:
+            idle[rule.name] = "a phrase needs speech = true"
+    return idle
 
 
 class Rules:

@@ -10,6 +10,7 @@ from earmark.serving.moderation import blocking
 from earmark.serving.moderation.blocking import Copy
 from earmark.serving.moderation.opening import admit
 from earmark.serving.moderation.rules import Rules
+from earmark.serving.moderation.subjects import SubjectRules
 from earmark.store import contents, labels, outputs, queue, scores, unscreened, uploads
 from earmark.store.contents import Content
 from earmark.store.database import in_batches
@@ -48,10 +49,12 @@ def rule_flags(db: Connection, home: Home, batch: Batch, heard: dict[int, Heard]
     reviewed: dict[str, list[QueueItem]] = defaultdict(list)
     for item in queue.of_uploads(db, [upload_id for upload_id, _ in batch]):
         reviewed[item.upload_id] += [item] if item.source and item.verdict and item.kind != "labelling" else []
-    flags = []
+    flags, subjects = [], SubjectRules(db, home, ids - listed)
     for upload_id, content in batch:
+        flags += (own := list(subjects.flags(upload_id, content, reviewed[upload_id])))
         if content.id in heard and content.id not in listed:
-            flags += (own := list(rules.flags(upload_id, content, heard[content.id], stated, reviewed[upload_id])))
+            flags += (by_tags := list(rules.flags(upload_id, content, heard[content.id], stated, reviewed[upload_id])))
+            own += by_tags
             is_unflagged = not reviewed[upload_id] and all(flag.state == "shadow" for flag in own)
             if is_unflagged and (audit := rules.audit(upload_id, content, heard[content.id])):
                 flags.append(audit)

@@ -6,20 +6,27 @@ from typing import Annotated
 from fastapi import File, Query, Response
 from pydantic import Field
 
-from earmark.errors import InputError
-from earmark.records import Failure, Hit, Match, Record, Status, TopicSummary
+from earmark.errors import InputError, UsageError
+from earmark.records import Failure, Hit, Match, Record, Status, TextHit
 from earmark.records.moderation import Token
 from earmark.serving.archive import with_id
-from earmark.serving.listening import Listened
+from earmark.serving.listening import Ears, Listened
 from earmark.serving.matching import Prints, prints_of_media
-from earmark.serving.queries import Search, matches_of_id, matches_of_prints, search_by_id, search_by_sound
+from earmark.serving.queries import (
+    Search,
+    matches_of_id,
+    matches_of_prints,
+    search_by_id,
+    search_by_sound,
+    search_by_text,
+)
 from earmark.serving.search import Filter, columns_of
+from earmark.serving.speech.text_search import Query as Words
 from earmark.serving.tagging import live_encoder
-from earmark.serving.topics import summaries
 from earmark.store.status import status
 from earmark.web.guard import Caller, needs, router
 from earmark.web.problems import status_of
-from earmark.web.routes.fields import ById, Moment, Name, Posted, Text, Timed
+from earmark.web.routes.fields import ById, Id, Moment, Name, Posted, Text, Timed
 from earmark.web.service import Shared
 
 MOST_RESULTS = 1000
@@ -40,8 +47,9 @@ class Wanted(Timed):
         return Search(self.k, self.span, Filter(self.tag, self.topic, self.since, self.until, columns_of(self.where)))
 
 
-class WantedById(Wanted, ById):
-    pass
+class WantedByIdOrText(Wanted):
+    id: Id | None = None
+    text: Text | None = None
 
 
 @routes.post("/tag", openapi_extra=needs("reader", hears_file=True))
@@ -50,7 +58,7 @@ def tag(service: Shared, posted: Annotated[Posted, File()], response: Response) 
     tagger = service.tagger()
     with service.received(posted.file) as (item, media):
         try:
-            return tagger.record(service.listen(tagger.encoder, item, media))
+            return tagger.record(service.listen(tagger.ears, item, media))
         except InputError as error:
             response.status_code = status_of(error)
             failed = Record(item.id, item.source, "failed", error=Failure(error.kind, error.message))
@@ -62,12 +70,18 @@ def search_by_file(service: Shared, posted: Annotated[Posted, File()], wanted: A
     """The stored uploads that sound most like the file, or like its part from `start_s` to `end_s`."""
     search, encoder = wanted.search, service.home.query(live_encoder)
     with service.received(posted.file) as (item, media):
-        return search_by_sound(service.home, encoder, service.listen(encoder, item, media), search)
+        return search_by_sound(service.home, encoder, service.listen(Ears(encoder), item, media), search)
 
 
 @routes.get("/search", openapi_extra=needs("reader"))
-def search_by_upload(service: Shared, wanted: Annotated[WantedById, Query()]) -> list[Hit]:
-    return search_by_id(service.home, service.home.query(lambda db: with_id(db, wanted.id)).id, wanted.search)
+def search_by_upload_or_text(service: Shared, wanted: Annotated[WantedByIdOrText, Query()]) -> list[TextHit | Hit]:
+    """The stored uploads that sound most like that of the `id`, or in which the `text` is said or is a tag."""
+    if (wanted.id is None) == (wanted.text is None):
+        raise UsageError("Give either an id or a text.")
+    if wanted.text is not None:
+        return list(search_by_text(service.home, wanted.text, wanted.search, partial(service.work, Words.understood)))
+    upload = service.home.query(lambda db: with_id(db, wanted.id or ""))
+    return list(search_by_id(service.home, upload.id, wanted.search))
 
 
 @routes.post("/matches", openapi_extra=needs("reader", hears_file=True))
@@ -83,11 +97,6 @@ def matches_of_file(service: Shared, posted: Annotated[Posted, File()]) -> list[
 def matches_of_upload(service: Shared, query: Annotated[ById, Query()]) -> list[Match]:
     upload = service.home.query(lambda db: with_id(db, query.id))
     return matches_of_id(service.home, upload.id, partial(service.work, Prints.dense))
-
-
-@routes.get("/topics", openapi_extra=needs("reader"))
-def topics(service: Shared) -> list[TopicSummary]:
-    return service.home.query(summaries)
 
 
 @routes.get("/status", openapi_extra=needs("reader"))

@@ -56,6 +56,8 @@ def submit_upload(service: Shared, posted: Annotated[Submitted, File()], respons
         metadata = {"filename": item.source} | (posted.metadata or {})
         item = replace(item, id=(posted.id or "").strip(), topic=posted.topic, group=posted.group, metadata=metadata)
         upload, is_new = submit(service.home, service.work, item, media)
+    if posted.topic:
+        service.has_labels.set()
     response.status_code = 201 if is_new else 200
     return _stored(service, upload.id)
 

@@ -1,0 +1,1 @@
+"""What is said: speech detection, transcripts, sentence vectors, and search by words."""

@@ -1,0 +1,126 @@
+"""Topic vectors. Each half minute of an upload is seen three ways: by its sound, its events and its words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from earmark.ingest.samples import Floats
+from earmark.serving.encoder import unit
+from earmark.serving.events import probability
+from earmark.serving.frontend import tile_spans
+from earmark.serving.index import SOUND, TEXT, Index, vector_ids
+from earmark.serving.recogniser import Recogniser, Svm
+from earmark.serving.sampling import evenly
+from earmark.serving.speech.passages import Said, spans_of
+from earmark.serving.vectors import windows_of
+from earmark.store import contents, models, outputs, transcripts
+from earmark.store.database import in_batches
+from earmark.store.files import Files
+from earmark.store.home import Home
+from earmark.store.transcripts import Transcripts
+from earmark.times import Timeline
+
+VIEWS = ("sound", "events", "words")
+PART_WINDOWS = 32
+EVENT_SHARPNESS = 4  # log-odds for each unit of the SVM's margin
+LEAST_CENTRED = 10  # parts; the mean of fewer says too much of each
+PAGE = 1000  # contents whose transcripts are held in memory at a time
+
+
+@dataclass(frozen=True)
+class Parts:
+    spans: NDArray  # (part, 2), in the original
+    views: list[Floats]  # (part, dimension) each; zeros where nothing is said
+
+    def some(self, most: int) -> "Parts":
+        rows = evenly(len(self.spans), most)
+        return Parts(self.spans[rows], [view[rows] for view in self.views])
+
+
+@dataclass(frozen=True)
+class Describer:
+    """Bound to the models whose vectors it reads. A view that has no model has no dimensions."""
+
+    encoder_id: str
+    svm: Svm
+    sentences_id: str
+    word_dimensions: int
+
+    @classmethod
+    def live(cls, db: Connection, home: Home) -> "Describer":
+        encoder, recogniser = models.in_role(db, "encoder"), models.in_role(db, "recogniser")
+        sentences = models.in_role(db, "sentences") if home.settings.speech else None
+        no_classes = Svm(np.empty((0, 0), np.float32), np.empty(0, np.float32))
+        return cls(
+            encoder.id if encoder else "",
+            Recogniser.load(home.files, recogniser).svm if recogniser else no_classes,
+            sentences.id if sentences else "",
+            sentences.facts["dimensions"] if sentences else 0,
+        )
+
+    def parts(self, windows: Floats, timeline: Timeline, said: Said | None) -> Parts:
+        count = max(1, round(len(windows) / PART_WINDOWS))
+        edges = np.arange(count + 1) * len(windows) // count
+        tiles = tile_spans(timeline)
+        spans = np.column_stack([tiles[edges[:-1], 0], tiles[edges[1:] - 1, 1]])
+        events = windows[:, :0]
+        if len(self.svm.biases):  # the last bin is for windows with no event
+            heard = probability(EVENT_SHARPNESS * self.svm.margins(windows))
+            events = np.column_stack([heard, 1 - heard.max(axis=1)])
+        words = np.zeros((count, self.word_dimensions), np.float32)
+        if said and self.word_dimensions:
+            overlaps = np.minimum(spans[:, 1:], said.spans[:, 1]) - np.maximum(spans[:, :1], said.spans[:, 0])
+            words = overlaps.clip(0) @ said.vectors
+        sound, histogram = (np.add.reduceat(each, edges[:-1]) for each in (windows, events))
+        return Parts(spans, [unit(sound), unit(np.sqrt(histogram)), unit(words)])
+
+    def stored(self, db: Connection, files: Files, ids: Iterable[int], most_parts: int) -> dict[int, Parts]:
+        """Of those that are indexed, in the order given."""
+        reader, found = Reader(db, files, self), dict[int, Parts]()
+        for page in in_batches(sorted(wanted := list(ids)), PAGE):
+            said = transcripts.load(db, files, page) if self.sentences_id else {}
+            found |= {key: parts.some(most_parts) for key, parts in reader.parts(page, said)}
+        return {key: found[key] for key in wanted if key in found}
+
+
+class Reader:
+    """Describes stored contents from the index, without touching audio."""
+
+    def __init__(self, db: Connection, files: Files, describer: Describer) -> None:
+        self._db = db
+        self._describer = describer
+        self._sound = Index.open(db, files, describer.encoder_id, SOUND)
+        self._text = Index.open(db, files, describer.sentences_id, TEXT)
+
+    def parts(self, ids: Iterable[int], said: Transcripts) -> Iterable[tuple[int, Parts]]:
+        """Of those that are indexed."""
+        indexed = outputs.contents_of(self._db, self._describer.encoder_id, among=ids)
+        understood = outputs.contents_of(self._db, self._describer.sentences_id, among=said)
+        for key, content in contents.by_ids(self._db, indexed).items():
+            words = None
+            if key in understood:
+                words = Said(self._text.fetch(vector_ids(key, len(spans := spans_of(said[key])))), spans)
+            yield key, self._describer.parts(windows_of(self._sound, content), content.timeline, words)
+
+
+def stacked(all_parts: Iterable[Parts]) -> list[Floats]:
+    """Each view of them all."""
+    return [np.concatenate(view) for view in zip(*(parts.views for parts in all_parts), strict=True)]
+
+
+def centres_of(views: list[Floats]) -> list[Floats]:
+    """What all uploads share tells no topics apart."""
+    present = (view[view.any(axis=1)] for view in views)
+    return [view.sum(axis=0) * np.float32(len(view) >= LEAST_CENTRED) / max(1, len(view)) for view in present]
+
+
+def centred(views: list[Floats], centres: list[Floats]) -> list[Floats]:
+    return [unit(view - centre) * view.any(axis=1, keepdims=True) for view, centre in zip(views, centres, strict=True)]
+
+
+def joined(views: list[Floats], weights: Iterable[float]) -> Floats:
+    """Unit vectors, whose cosine is the weighted mean of the centred views' cosines."""
+    return unit(np.hstack([view * np.float32(weight**0.5) for view, weight in zip(views, weights, strict=True)]))
