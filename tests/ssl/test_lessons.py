@@ -49,7 +49,8 @@ def test_every_target_in_a_batch_can_be_heard_and_backgrounds_add_none():
         return Lesson(audio, np.array([targets], np.float32), np.ones((3, 2), np.float32))
 
     low, high, background = lesson(300, [1, 0]), lesson(1500, [0, 1]), lesson(6000, [0, 0])
-    tiles, targets, _ = batch([low, high] * 40, [background], np.random.default_rng(0))
+    audio, colours, targets, _ = map(np.asarray, batch([low, high] * 40, [background], np.random.default_rng(0)))
+    tiles = log_mel(audio) + colours
     peaks = tiles.reshape(80, 2, 80, -1).mean(axis=3).max(axis=1)
     bands = [log_mel(each.audio[None, :TILE]).mean(axis=2).argmax() for each in (low, high, background)]
     audible = np.stack([peaks[:, band - 5 : band + 6].max(axis=1) > 0.75 for band in bands], axis=1)

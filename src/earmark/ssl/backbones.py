@@ -2,16 +2,18 @@
 
 import json
 import math
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import torch
 from safetensors import safe_open
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torchaudio.functional import resample
 
 from earmark.errors import EarmarkError
@@ -24,14 +26,21 @@ from earmark.ssl.trunk import Trunk
 from earmark.times import SAMPLE_RATE
 
 FRAMES_PER_TILE = 3  # of 0.32 s each
+GPU_CLIPS = 64  # at once. The CPU takes them singly, so that no batch mate changes a clip's rounding.
+# Not cuDNN's, which builds a kernel for each new shape.
+ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-class Backbone(Protocol):
+class Backbone(ABC):
+    @abstractmethod
     def frames(self, audio: Floats) -> list[Tensor]:
         """For a whole number of tiles, each layer's frames as (time, channel). They divide the tiles evenly."""
 
+    def frames_of_each(self, clips: list[Floats]) -> list[list[Tensor]]:
+        return [self.frames(audio) for audio in clips]
 
-class PlainFeatures:
+
+class PlainFeatures(Backbone):
     """Log-mel filterbanks every 10 ms, the TDNN paper's best input, and how much each is changing."""
 
     def frames(self, audio: Floats) -> list[Tensor]:
@@ -39,17 +48,20 @@ class PlainFeatures:
         return [frames, frames.diff(dim=0, prepend=frames[:1]).abs()]
 
 
-class ImageBackbone:
+class ImageBackbone(Backbone):
     def __init__(self, name: str) -> None:
-        self._device = best_device()
-        self._trunk = Trunk(name).to(self._device)
+        self._trunk = Trunk(name).to(best_device())
 
     def frames(self, audio: Floats) -> list[Tensor]:
-        tiles = torch.from_numpy(log_mel(audio.reshape(-1, TILE))).to(self._device)
-        return list(self._trunk(tiles).split(self._trunk.sizes, dim=1))
+        return self.frames_of_each([audio])[0]
+
+    def frames_of_each(self, clips: list[Floats]) -> list[list[Tensor]]:
+        described = self._trunk.describe(np.concatenate(clips).reshape(-1, TILE)).cpu()
+        by_clip = described.split([len(audio) // TILE for audio in clips])
+        return [list(own.split(self._trunk.sizes, dim=1)) for own in by_clip]
 
 
-class WhisperBackbone:
+class WhisperBackbone(Backbone):
     """The encoder alone, over the audio as it is: Whisper's padding to 30 s would cost many times as much."""
 
     def __init__(self, folder: Path) -> None:
@@ -68,19 +80,33 @@ class WhisperBackbone:
         self._encoder.to(self._device)
 
     def frames(self, audio: Floats) -> list[Tensor]:
+        return self.frames_of_each([audio])[0]
+
+    def frames_of_each(self, clips: list[Floats]) -> list[list[Tensor]]:
+        """Clips of one length go together, so none is padded."""
+        found: dict[int, Tensor] = {}
+        for length in set(map(len, clips)):
+            places = [place for place, audio in enumerate(clips) if len(audio) == length]
+            found |= dict(zip(places, self._layers([clips[place] for place in places]), strict=True))
+        return [list(found[place]) for place in range(len(clips))]
+
+    def _layers(self, clips: list[Floats]) -> Tensor:
+        """(clip, layer, time, channel)"""
         encoder = self._encoder
-        mel = self._features(audio, sampling_rate=SAMPLE_RATE, padding=False, return_tensors="pt").input_features
-        with fast_precision(self._device):
+        mel = self._features(
+            clips, sampling_rate=SAMPLE_RATE, padding=False, return_tensors="pt", device=self._device.type
+        ).input_features
+        with fast_precision(self._device), sdpa_kernel(ATTENTION_KERNELS):
             hidden = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(mel.to(self._device))))).mT
             layers = [hidden]
             hidden = hidden + encoder.embed_positions.weight[: hidden.shape[1]]
             for layer in encoder.layers:
                 layers.append(hidden := layer(hidden, None))
-        count = len(audio) // TILE * FRAMES_PER_TILE
-        return [functional.adaptive_avg_pool1d(each[0].float().T, count).T for each in layers]
+        count = len(clips[0]) // TILE * FRAMES_PER_TILE
+        return torch.stack([functional.adaptive_avg_pool1d(each.float().mT, count).mT for each in layers], 1).cpu()
 
 
-class AstBackbone:
+class AstBackbone(Backbone):
     """The Audio Spectrogram Transformer. Its input has a fixed length, which the audio is looped to fill."""
 
     def __init__(self, folder: Path) -> None:
@@ -101,7 +127,7 @@ class AstBackbone:
         return [frames, tokens[:2].mean(0).expand_as(frames)]
 
 
-class ClapBackbone:
+class ClapBackbone(Backbone):
     """CLAP's audio tower, which gives one frame for a whole excerpt."""
 
     def __init__(self, folder: Path) -> None:
@@ -141,6 +167,18 @@ def load_backbone(name: str) -> Backbone:
 
 def extract(name: str, audio: Floats) -> list[np.ndarray]:
     """A clip's frames, layer by layer. It is looped to a whole number of tiles."""
+    return _extract_together(name, [audio])[0]
+
+
+def extract_all(names: tuple[str, ...], clips: Iterable[Floats]) -> Iterator[list[list[np.ndarray]]]:
+    """Each clip's frames, by backbone and layer."""
+    waiting, count = iter(clips), GPU_CLIPS if best_device().type == "cuda" else 1
+    while some := list(islice(waiting, count)):
+        yield from map(list, zip(*(_extract_together(name, some) for name in names), strict=True))
+
+
+def _extract_together(name: str, clips: list[Floats]) -> list[list[np.ndarray]]:
+    looped = [np.resize(audio, tile_count(len(audio)) * TILE) for audio in clips]
     with torch.inference_mode():
-        layers = load_backbone(name).frames(np.resize(audio, tile_count(len(audio)) * TILE))
-    return [np.ascontiguousarray(layer.clamp(-6e4, 6e4).half().cpu().numpy()) for layer in layers]
+        found = load_backbone(name).frames_of_each(looped)
+    return [[np.ascontiguousarray(layer.clamp(-6e4, 6e4).half().cpu().numpy()) for layer in own] for own in found]

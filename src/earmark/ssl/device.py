@@ -26,6 +26,17 @@ def fast_precision(device: torch.device) -> AbstractContextManager[object]:
 
 
 @contextmanager
+def repeatable_convolutions() -> Iterator[None]:
+    """Some of cuDNN's gradients add up in any order, so that one seed would give a different model each time."""
+    before = torch.backends.cudnn.deterministic
+    torch.backends.cudnn.deterministic = True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.deterministic = before
+
+
+@contextmanager
 def reusing_memory() -> Iterator[None]:
     """Stops glibc from handing each training step's memory back to the system, which takes a third of the time."""
     if platform.libc_ver()[0] != "glibc":

@@ -1,6 +1,6 @@
 """What the teacher's and the student's training share: the examples' weights, the loss and the loop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,18 +12,21 @@ from torch import Tensor
 from torch.nn import functional
 
 from earmark.progress import Advance
-from earmark.ssl.device import reusing_memory
+from earmark.ssl.device import repeatable_convolutions, reusing_memory
 from earmark.ssl.parallel import agree, average_gradients
 
 WARM_UP = 0.15  # of the steps
 WEIGHT_DECAY = 0.01
 GRADIENT_LIMIT = 2.0
 
+Loss = Callable[..., Tensor]
+"""Of a batch's tensors, which are on the parameters' device."""
+
 
 @contextmanager
 def seeded(seed: int) -> Iterator[np.random.Generator]:
     """Repeatable randomness that leaves the caller's as it was."""
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(range(torch.cuda.device_count())):  # it warns of several GPUs unless they are named
         torch.manual_seed(seed)
         yield np.random.default_rng(seed)
 
@@ -49,18 +52,21 @@ def masked_loss(logits: Tensor, targets: Tensor) -> Tensor:
     return (losses * ~targets.isnan()).sum(1).mean()
 
 
-def optimise(groups: list[dict[str, Any]], steps: int, loss: Callable[[], Tensor], advance: Advance) -> None:
-    """AdamW, rising to each group's `lr` and falling to zero."""
+def optimise(
+    groups: list[dict[str, Any]], steps: int, draw: Callable[[], Sequence[Tensor]], loss: Loss, advance: Advance
+) -> None:
+    """AdamW on the loss of drawn batches, rising to each group's `lr` and falling to zero."""
     optimiser = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     agree(parameters)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (WARM_UP * steps), (1 + np.cos(np.pi * step / steps)) / 2)
     )
-    with reusing_memory(), threadpool_limits(1, "blas"):  # NumPy's idle threads would spin against torch's
+    # NumPy's idle threads would spin against torch's.
+    with reusing_memory(), repeatable_convolutions(), threadpool_limits(1, "blas"):
         for _ in range(steps):
             optimiser.zero_grad()
-            loss().backward()
+            loss(*(part.to(parameters[0].device) for part in draw())).backward()
             average_gradients(parameters)
             torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_LIMIT)
             optimiser.step()

@@ -10,7 +10,7 @@ from earmark.ingest.samples import Floats, Pcm, as_floats
 from earmark.serving.frontend import TILE
 from earmark.serving.synthetic import as_recorded, foreign_sound
 from earmark.ssl.babble import babble
-from earmark.ssl.backbones import extract
+from earmark.ssl.backbones import extract_all
 from earmark.ssl.frames import Frames
 from earmark.ssl.hub import voice_file
 
@@ -32,7 +32,7 @@ def foreign_sounds(backbones: tuple[str, ...], voices: tuple[str, ...], most: in
         speech = babble(voice_file(voice), max(2, share // SPEECH_REUSE) * LENGTH, rng)
         sounds += [as_recorded(_another_speaker(speech, rng), rng) for _ in range(share)]
     with threadpool_limits(1, "blas"):  # NumPy's idle threads would spin against torch's
-        return [(sound, [extract(name, as_floats(sound)) for name in backbones]) for sound in sounds]
+        return list(zip(sounds, extract_all(backbones, map(as_floats, sounds)), strict=True))
 
 
 def _another_speaker(speech: Floats, rng: np.random.Generator) -> Floats:

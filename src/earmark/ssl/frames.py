@@ -8,7 +8,7 @@ import safetensors.numpy
 
 from earmark.ingest.samples import as_floats
 from earmark.ssl.augment import change_speed
-from earmark.ssl.backbones import extract
+from earmark.ssl.backbones import extract_all
 from earmark.ssl.excerpts import Excerpt, read_audio
 from earmark.store.files import Files
 
@@ -27,10 +27,11 @@ class FrameCache:
 
     def fill(self, excerpts: list[Excerpt]) -> None:
         excerpts = self.missing(excerpts)
-        for excerpt, samples in zip(excerpts, read_audio(self.files, excerpts), strict=True):
-            audio = change_speed(as_floats(samples), excerpt.speed)
-            for backbone in self.backbones:
-                layers = {f"{number:03}": layer for number, layer in enumerate(extract(backbone, audio))}
+        stored = zip(excerpts, read_audio(self.files, excerpts), strict=True)
+        clips = (change_speed(as_floats(samples), excerpt.speed) for excerpt, samples in stored)
+        for excerpt, frames in zip(excerpts, extract_all(self.backbones, clips), strict=True):
+            for backbone, own in zip(self.backbones, frames, strict=True):
+                layers = {f"{number:03}": layer for number, layer in enumerate(own)}
                 self.cache.write(self._name(excerpt, backbone), safetensors.numpy.save(layers))
 
     def read(self, excerpt: Excerpt) -> Frames:

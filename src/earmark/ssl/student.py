@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from earmark.serving.frontend import TILE, log_mel
+from earmark.serving.frontend import TILE
 from earmark.serving.synthetic import foreign_sound
 from earmark.ssl.fitting import seeded
 from earmark.ssl.projection import Projection
@@ -33,9 +33,7 @@ class Student(nn.Module):
     @torch.no_grad()
     def fit_projection(self, audio: np.ndarray) -> None:
         """To the principal components of the trunk's view of (tile, sample)."""
-        device = self.projection.centre.device
-        batches = (torch.from_numpy(log_mel(audio[start : start + 16])) for start in range(0, len(audio), 16))
-        self.projection.fit(torch.cat([self.trunk(batch.to(device)) for batch in batches]), self.trunk.sizes)
+        self.projection.fit(self.trunk.describe(audio), self.trunk.sizes)
 
 
 def encoder_zero(trunk: str) -> Student:

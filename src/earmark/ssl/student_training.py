@@ -1,7 +1,6 @@
 """Retrains the student to give the labels and pseudo-labels, and the teacher's embedding, from distorted audio."""
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -9,11 +8,12 @@ from earmark.progress import Advance
 from earmark.serving.frontend import TILE
 from earmark.settings import Settings
 from earmark.ssl.augment import random_crop
-from earmark.ssl.batches import batch
+from earmark.ssl.batches import Batch, batch
 from earmark.ssl.device import best_device
 from earmark.ssl.fitting import half_balanced, masked_loss, optimise, seeded
 from earmark.ssl.lessons import TILES, Lesson
 from earmark.ssl.parallel import agree, own_draws, share_of
+from earmark.ssl.spectrograms import spectrograms
 from earmark.ssl.student import Student
 
 BATCH = 32
@@ -45,10 +45,12 @@ def train_student(real: list[Lesson], foreign: list[Lesson], settings: Settings,
         classifier = nn.Linear(student.dimensions, classes, device=device)
         imitator = nn.Linear(student.dimensions, real[0].embeddings.shape[1], device=device)
 
-        def loss() -> Tensor:
+        def draw() -> Batch:
             drawn = [lessons[i] for i in rng.choice(len(lessons), share_of(BATCH), p=chances)]
-            tiles, targets, embeddings = (torch.from_numpy(part).to(device) for part in batch(drawn, backgrounds, rng))
-            windows = functional.normalize(student(tiles).unflatten(0, (len(drawn), TILES)).mean(1))
+            return batch(drawn, backgrounds, rng)
+
+        def loss(audio: Tensor, colours: Tensor, targets: Tensor, embeddings: Tensor) -> Tensor:
+            windows = functional.normalize(student(spectrograms(audio) + colours).unflatten(0, (-1, TILES)).mean(1))
             logits = LOGIT_GAIN * classifier(windows) - np.log(max(1, classes - 1))
             unlike = (embeddings.norm(dim=1) - (functional.normalize(imitator(windows)) * embeddings).sum(1)).mean()
             return masked_loss(logits, targets) + EMBEDDING_WEIGHT * unlike
@@ -59,7 +61,7 @@ def train_student(real: list[Lesson], foreign: list[Lesson], settings: Settings,
             {"params": student.projection.parameters(), "lr": PROJECTION_RATE},
             {"params": [*classifier.parameters(), *imitator.parameters()], "lr": HEAD_RATE},
         ]
-        optimise(groups, settings.student.steps, loss, advance)
+        optimise(groups, settings.student.steps, draw, loss, advance)
     return student.eval()
 
 

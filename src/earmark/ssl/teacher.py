@@ -12,6 +12,7 @@ from torch.nn import functional
 from earmark.ingest.samples import Floats
 from earmark.serving.frontend import tile_count
 from earmark.settings import NO_BACKBONE, Network
+from earmark.ssl.device import best_device
 from earmark.ssl.frames import Frames
 from earmark.ssl.networks.layers import pad_batch, pool_mean
 from earmark.ssl.networks.tcdcn import Tcdcn
@@ -89,7 +90,7 @@ class Teacher(nn.Module):
     def load(cls, files: Files, model: Model) -> "Teacher":
         teacher = cls(TeacherShape(**model.facts["shape"]))
         teacher.load_state_dict(safetensors.torch.load(model.read(files, WEIGHTS_PART)))
-        return teacher.eval()
+        return teacher.to(best_device()).eval()
 
 
 def by_tile(clip: Tensor, samples: int) -> Floats:

@@ -75,12 +75,14 @@ def train_teacher(
             weights = np.concatenate([share * weights, (1 - share) * half_balanced(spread)])
             targets = np.concatenate([targets, spread])
 
+        length = min(LONGEST_CROP, max(map(len, clips))) if clips[0].is_cuda else 0  # cuDNN plans for each shape
+        draw = partial(_draw, clips, targets, weights, length, rng)
         for member in teacher.members.train():
             parts = [
                 {"params": member.get_submodule("network").parameters(), "lr": NETWORK_RATE},
                 {"params": member.get_submodule("linear").parameters(), "lr": LINEAR_RATE},
             ]
-            optimise(parts, settings.teacher.steps, partial(_loss, member, clips, targets, weights, rng), advance)
+            optimise(parts, settings.teacher.steps, draw, partial(_loss, member), advance)
     return teacher.eval()
 
 
@@ -98,13 +100,16 @@ def _fit_projections(teacher: Teacher, sketches: list[Frames]) -> None:
         projection.fit(torch.from_numpy(samples), [layer.shape[1] for layer in clips[0]], WHITENING)
 
 
-def _loss(
-    member: nn.Module, clips: list[Tensor], targets: NDArray, weights: NDArray, rng: np.random.Generator
-) -> Tensor:
+def _draw(
+    clips: list[Tensor], targets: NDArray, weights: NDArray, length: int, rng: np.random.Generator
+) -> tuple[Tensor, Tensor, Tensor]:
     drawn = rng.choice(len(clips), share_of(BATCH), p=weights)
-    frames, mask = pad_batch([_crop(clips[i], rng) for i in drawn])
+    return *pad_batch([_crop(clips[i], rng) for i in drawn], length), torch.from_numpy(targets[drawn])
+
+
+def _loss(member: nn.Module, frames: Tensor, mask: Tensor, targets: Tensor) -> Tensor:
     logits = member(nn.functional.dropout1d(frames, CHANNEL_DROPOUT), mask)
-    return masked_loss(logits, torch.from_numpy(targets[drawn]).to(logits))
+    return masked_loss(logits, targets.to(logits))
 
 
 def _crop(clip: Tensor, rng: np.random.Generator) -> Tensor:

@@ -4,19 +4,23 @@ import json
 from itertools import pairwise
 
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from earmark.errors import EarmarkError
+from earmark.ingest.samples import as_floats
 from earmark.serving.frontend import HOP, MELS, TILE
 from earmark.settings import NO_BACKBONE
 from earmark.ssl.hub import WEIGHTS, model_folder
+from earmark.ssl.spectrograms import spectrograms
 
 TILE_SHAPE = (MELS, TILE // HOP)
 VALUES_PER_STAGE = 200  # a stage with few channels keeps more frequency bands
 MOST_BANDS = 8
 PLAIN_WIDTHS = (1, 16, 24, 48, 64)
+CPU_BATCH, GPU_BATCH = 16, 64  # tiles
 
 
 class PlainStages(nn.Module):
@@ -58,6 +62,16 @@ class Trunk(nn.Module):
             deviation = ((maps * maps).mean(3) - mean * mean).clamp(min=1e-4).sqrt()
             described.append((torch.cat([mean, deviation], dim=1) @ self.get_buffer(f"bands_{stage}")).flatten(1))
         return torch.cat(described, dim=1)
+
+    @torch.no_grad()
+    def describe(self, audio: NDArray) -> Tensor:
+        """Any number of tiles, in batches: (tile, sample) -> (tile, feature)."""
+        samples = torch.from_numpy(as_floats(audio)).to(next(self.parameters()).device)
+        if samples.is_cuda:  # cuDNN plans anew for each size of batch
+            batches = functional.pad(samples, (0, 0, 0, -len(samples) % GPU_BATCH)).split(GPU_BATCH)
+        else:
+            batches = samples.split(CPU_BATCH)
+        return torch.cat([self(spectrograms(batch)) for batch in batches])[: len(audio)]
 
 
 def _timm_stages(name: str) -> nn.Module:

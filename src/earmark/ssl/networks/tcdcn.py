@@ -83,7 +83,7 @@ class Tcdcn(nn.Module):
 
     def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
         steps, mask = self._stepped(self.convolutions(frames, mask), mask)
-        steps = steps + self.position_scale * _positions(steps.shape[1], steps.shape[2]).to(steps)
+        steps = steps + self.position_scale * _positions(steps.shape[1], steps.shape[2], steps.device).to(steps)
         for layer in self.layers:
             steps = layer(steps, mask)
         return self.output(pool_mean(steps.transpose(1, 2), mask))
@@ -95,6 +95,7 @@ class Tcdcn(nn.Module):
         return (sums / counts.clamp(min=1)[:, None]).transpose(1, 2), counts > 0
 
 
-def _positions(length: int, width: int) -> Tensor:
-    angles = torch.arange(length)[:, None] * 10_000 ** -(torch.arange(0, width, 2) / width)
+def _positions(length: int, width: int, device: torch.device) -> Tensor:
+    rates = 10_000 ** -(torch.arange(0, width, 2, device=device) / width)
+    angles = torch.arange(length, device=device)[:, None] * rates
     return torch.cat([angles.sin(), angles.cos()], dim=1)
