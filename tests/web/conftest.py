@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from tests.web.browsing import browser, page  # noqa: F401
 from tests.web.serving import served
 
 

@@ -75,10 +75,12 @@ export const hideToast = () => (document.getElementById("toast").className = "")
 
 export const complain = (error) => toast(error.message, { isError: true });
 
-/** Resolves to what was typed, or to null. */
-export function ask({ title, hint, verb, choices = [], required = true }) {
-  const input = el("input", { required, ariaLabel: title, autocomplete: "off", maxLength: 500 });
-  input.setAttribute("list", "choices");
+/** Resolves to what was typed, or to the value that was chosen `among` pairs of a value and a text, or to null. */
+export function ask({ title, hint, verb, choices = [], among, value = "", required = true }) {
+  const input = among
+    ? el("select", { required, ariaLabel: title }, options([["", "Choose one"], ...among]))
+    : el("input", { required, value, ariaLabel: title, autocomplete: "off", maxLength: 500 });
+  if (!among) input.setAttribute("list", "choices");
   const cancel = el("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const form = el(
     "form",
@@ -91,6 +93,7 @@ export function ask({ title, hint, verb, choices = [], required = true }) {
   );
   const dialog = document.body.appendChild(el("dialog", {}, form));
   dialog.showModal();
+  input.select?.();
   return new Promise((resolve) => {
     dialog.onclose = () => {
       dialog.remove();
@@ -114,6 +117,8 @@ export function clock(seconds) {
 }
 
 export const stretch = ({ start_s, end_s }) => `${clock(start_s)}–${clock(end_s)}`;
+
+export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 export const percent = (share) => `${Math.round(share * 100)}%`;
 

@@ -3,12 +3,19 @@
 import { get, session } from "./api.js";
 import { card, chip, clock, el, empty, facts, load, percent, shortName, stretch, when } from "./dom.js";
 import { previewButton } from "./sound.js";
+import { topics, transcript } from "./subjects.js";
 
 const SIMILAR = 5;
 const TITLES = { match: "Copy of a blocked recording", audit: "Random check", labelling: "What is this?" };
 
+/** Its rule names a topic or a phrase, so it asks about no class. */
+export const isSubject = (item) => item.kind === "rule" && !item.label;
+
+/** A phrase is said or is not, and no model scores it. */
+export const hasScore = (item) => Boolean(item.severity) && !(isSubject(item) && !item.model);
+
 export const titleOf = (item) =>
-  item.kind === "labelling" && item.label ? `${item.label}?` : (TITLES[item.kind] ?? item.label);
+  item.kind === "labelling" && item.label ? `${item.label}?` : (TITLES[item.kind] ?? item.label ?? item.rule);
 
 export function chipsOf(item) {
   return [
@@ -30,8 +37,10 @@ export function heading(item, upload) {
   );
 }
 
-export const panels = (item, upload) =>
-  el("div.panels", {}, upload && details(item, upload), upload && similar(item), history(item));
+export const panels = (item, upload) => [
+  upload && el("div.panels.subjects", {}, transcript(item, upload), topics(item, upload)),
+  el("div.panels", {}, upload && details(item, upload), upload && similar(item), history(item)),
+];
 
 export function hitRow(hit, ...more) {
   const name = el("div.grows", { title: hit.source }, shortName(hit.id, hit.source), el("small", {}, stretch(hit)));
@@ -39,14 +48,13 @@ export function hitRow(hit, ...more) {
 }
 
 function details(item, upload) {
-  const chips = (list, key) => list.length > 0 && list.map((each) => chip(`${each[key]} ${percent(each.score)}`));
+  const tags = upload.tags.map(({ label, score }) => chip(`${label} ${percent(score)}`));
   return card(
     "Upload",
     facts([
       ["Id", upload.id],
       ["Length", clock(upload.duration_s)],
-      ["Tags", chips(upload.tags, "label") || "None"],
-      ["Topics", chips(upload.topics, "topic")],
+      ["Tags", tags.length ? tags : "None"],
       ...Object.entries(upload.metadata),
       ["Model", item.model],
     ]),
@@ -83,7 +91,9 @@ function history(item) {
     const lines = items.flatMap((each) => [
       line(
         each.created_at,
-        each.kind === "rule" ? `Flagged by ${each.rule} at ${percent(each.score)}` : TITLES[each.kind],
+        each.kind === "rule"
+          ? `Flagged by ${each.rule}${hasScore(each) ? ` at ${percent(each.score)}` : ""}`
+          : TITLES[each.kind],
       ),
       ...each.log.map((entry) => line(entry.created_at, said(entry), entry.note)),
     ]);

@@ -6,11 +6,13 @@ import { Review } from "./review.js";
 import { Search } from "./search.js";
 import { capDb, setCap, silence } from "./sound.js";
 import { Status } from "./status.js";
+import { Topics } from "./topics.js";
 
 const VIEWS = {
   "#queue": () => new Review("moderation"),
   "#labelling": () => new Review("labelling"),
   "#search": () => new Search(),
+  "#topics": () => new Topics(),
   "#status": () => new Status(),
 };
 const byId = (id) => document.getElementById(id);

@@ -14,10 +14,12 @@ import {
   options,
   percent,
   shortName,
+  stretch,
   toast,
 } from "./dom.js";
-import { chipsOf, heading, panels, titleOf } from "./item.js";
+import { chipsOf, hasScore, heading, isSubject, panels, titleOf } from "./item.js";
 import { Player } from "./player.js";
+import { silence } from "./sound.js";
 
 const POLL_MS = 5000;
 const LISTED = 200;
@@ -30,6 +32,13 @@ const VIEWS = {
   decided: ["Decided", { state: "decided" }],
 };
 const DONE = { confirm: "Confirmed", reject: "Rejected", relabel: "Labelled", unsure: "Left for another reviewer" };
+
+/** The stretch of a topic or phrase is shown as an event, so that a long one is heard in parts as events are. */
+function playerOf(item, upload) {
+  if (!isSubject(item)) return new Player(upload, item, item.label);
+  const event = { label: item.rule, start_s: item.start_s, end_s: item.end_s };
+  return new Player({ ...upload, events: [event, ...upload.events] }, item, item.rule);
+}
 
 export class Review {
   #items = [];
@@ -192,6 +201,7 @@ export class Review {
   async #leave() {
     const held = this.#isMine && this.#item;
     this.#player?.close();
+    silence();
     this.#item = this.#player = null;
     fill(this.#pane, loading());
     if (held) await request("DELETE", `queue/${held.id}/lease`, { keepalive: true }).catch(() => {});
@@ -204,13 +214,15 @@ export class Review {
     this.#item = item;
     if (this.#isClosed) return this.#leave();
     if (!item) return this.#drawNothing();
-    if (upload && session.mayReview) this.#player = new Player(upload, item, item.label);
+    if (upload && session.mayReview) this.#player = playerOf(item, upload);
     const absent = upload ? "Listening needs the role of a reviewer" : "Its audio is no longer stored";
     const buttons = this.#choices().map(({ key, text, style, act }) =>
       el(`button.${style}`, { onclick: act }, text, key && el("kbd", {}, key.toUpperCase())),
     );
     const main = el("section.card", {}, heading(item, upload), this.#player?.element ?? empty(absent));
-    main.append(el("div.row.actions", {}, buttons));
+    const question =
+      this.#isMine && isSubject(item) && el("span.faint", {}, `Is the rule right about ${stretch(item)}?`);
+    main.append(el("div.row.actions", {}, buttons, question));
     fill(this.#pane, main, panels(item, upload));
     this.#player?.open(shouldPlay);
     this.#drawList();
@@ -222,11 +234,11 @@ export class Review {
       return [{ text: "Appeal", style: "plain", act: () => this.#appeal() }];
     if (!this.#isMine) return [];
     const choice = (key, text, style, decision) => ({ key, text, style, act: () => this.#decide(decision) });
-    const isQuestion = item.label || item.kind === "match";
+    const isQuestion = item.label || item.kind === "match" || isSubject(item);
     return [
       isQuestion && choice("c", "Confirm", "confirm", "confirm"),
       (isQuestion || item.kind === "audit") && choice("r", isQuestion ? "Reject" : "None of them", "reject", "reject"),
-      choice("l", isQuestion ? "Relabel" : "Label", "plain", "relabel"),
+      !isSubject(item) && choice("l", isQuestion ? "Relabel" : "Label", "plain", "relabel"),
       choice("u", "Unsure", "plain", "unsure"),
     ].filter(Boolean);
   }
@@ -234,7 +246,7 @@ export class Review {
   #decide(decision) {
     return this.#step(async () => {
       const item = this.#item;
-      const json = { decision, ...this.#player?.span };
+      const json = { decision, ...(!isSubject(item) && this.#player?.span) };
       if (decision === "relabel") {
         const hint = "Choose a class, type a new one, or type none. Join several with |.";
         const choices = [...(await get("classes")), "none"];
@@ -301,7 +313,7 @@ export class Review {
           "span.row.faint",
           {},
           el("span.grows", {}, shortName(item.upload_id, item.source)),
-          item.severity && el("span.score", {}, percent(item.score)),
+          hasScore(item) && el("span.score", {}, percent(item.score)),
         ),
       ),
     );

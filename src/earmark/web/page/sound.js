@@ -9,6 +9,7 @@ const LONGEST_PREVIEW_S = 15;
 
 const peaks = new WeakMap();
 let playing = null;
+let latestTurn = 0;
 
 export const capDb = () => Number(localStorage.getItem("cap") ?? DEFAULT_CAP_DB);
 
@@ -17,7 +18,10 @@ export function setCap(decibels) {
   if (playing) limit(playing);
 }
 
-export const silence = () => playing?.pause();
+export function silence() {
+  latestTurn += 1;
+  playing?.pause();
+}
 
 function limit(media) {
   media.volume = Math.min(1, 10 ** (capDb() / 20) / peaks.get(media));
@@ -31,19 +35,24 @@ export async function fetchClip(id, start_s, end_s) {
   peaks.set(media, samples.reduce((peak, sample) => Math.max(peak, Math.abs(sample)), 1) / 32768);
   limit(media);
   media.addEventListener("play", () => {
-    if (playing !== media) silence();
+    if (playing !== media) playing?.pause();
     limit((playing = media));
   });
   return { blob, media };
 }
 
-export function previewButton({ id, start_s, end_s }) {
-  const button = el("button.round", { ariaLabel: `Play ${id}` });
+export const previewButton = (clip, longest_s) =>
+  plays(el("button.round", { ariaLabel: `Play ${clip.id}` }), clip, longest_s);
+
+/** Makes a button play and pause a stretch. Of the clips that are still loading, only the last asked for is played. */
+export function plays(button, { id, start_s, end_s }, longest_s = LONGEST_PREVIEW_S) {
   let media;
   button.onclick = async () => {
     if (media && !media.paused) return media.pause();
+    const turn = ++latestTurn;
     try {
-      const clip = await fetchClip(id, start_s, Math.min(end_s, start_s + LONGEST_PREVIEW_S));
+      const clip = await fetchClip(id, start_s, Math.min(end_s, start_s + longest_s));
+      if (turn !== latestTurn) return;
       media = Object.assign(clip.media, { src: URL.createObjectURL(clip.blob) });
       media.onplay = () => button.classList.add("playing");
       media.onpause = () => {
@@ -52,7 +61,7 @@ export function previewButton({ id, start_s, end_s }) {
       };
       await media.play();
     } catch (error) {
-      complain(error);
+      if (error.name !== "AbortError") complain(error); // which only says that it was paused before it began
     }
   };
   return button;

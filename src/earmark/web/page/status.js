@@ -3,6 +3,8 @@
 import { get, request, send, session } from "./api.js";
 import { card, chip, clock, complain, el, empty, facts, load, percent, table, when } from "./dom.js";
 
+const WHY_IDLE = { tag: "not a class", topic: "not voted on", phrase: "speech is off" };
+
 export class Status {
   element = el("div.page.wide");
 
@@ -34,10 +36,11 @@ export class Status {
   }
 }
 
-function tiles({ uploads, queue, labeled }) {
+function tiles({ uploads, queue, labeled, transcribed }) {
   const counts = {
     Uploads: Object.values(uploads).reduce((sum, count) => sum + count, 0),
     Labelled: labeled,
+    ...(transcribed && { Transcribed: transcribed }),
     "Open items": queue.open,
     "Over the daily cap": queue.overflow,
     Decided: queue.decided,
@@ -47,18 +50,28 @@ function tiles({ uploads, queue, labeled }) {
   return el("div.tiles", {}, Object.entries(counts).map(tile));
 }
 
+function subjectOf(rule) {
+  const kind = Object.keys(WHY_IDLE).find((each) => rule[each]);
+  const idle = !rule.is_known && chip(`cannot fire: ${WHY_IDLE[kind]}`, "critical");
+  return [el("span.faint", {}, kind), " ", kind === "phrase" ? `“${rule.phrase}”` : rule[kind], " ", idle];
+}
+
 function ruleCard(rules) {
   const unknown = () => el("span.faint", {}, "Not measured yet");
   const rows = rules.map((rule) => [
     rule.name,
-    [rule.tag, " ", !rule.is_known && chip("not a class", "critical")],
+    subjectOf(rule),
     rule.shadow ? chip("shadow") : chip(rule.severity, rule.severity),
     rule.shadow ? rule.items.shadow : rule.items.open,
     rule.items.overflow,
     rule.precision === null ? unknown() : `${percent(rule.precision)} of ${rule.right + rule.wrong}`,
-    rule.audited ? `${rule.missed} of ${rule.audited}, about ${rule.estimated_misses} in all` : unknown(),
+    !rule.tag
+      ? el("span.faint", {}, "Only for tags")
+      : rule.audited
+        ? `${rule.missed} of ${rule.audited}, about ${rule.estimated_misses} in all`
+        : unknown(),
   ]);
-  const columns = ["Rule", "Tag", "Severity", "Waiting", "Over the cap", "Precision", "Missed in random checks"];
+  const columns = ["Rule", "Looks for", "Severity", "Waiting", "Over the cap", "Precision", "Missed in random checks"];
   const none = empty("There are no rules", "Add [[rules]] to earmark.toml, and they apply to new uploads at once.");
   const exported = el(
     "button.quiet",
