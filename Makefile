@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-models lint
 
 setup: .venv/installed  ## install, and download the default models
 	$(BIN)/earmark fetch
@@ -9,7 +9,10 @@ setup: .venv/installed  ## install, and download the default models
 demo: setup
 	$(BIN)/earmark demo
 
-test: setup
+test-models: setup
+	$(BIN)/earmark --home tests/fixtures/spoken fetch
+
+test: test-models
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed

@@ -29,8 +29,8 @@ LABELS = 5  # a topic
 DRAWS = 20
 THEMES = {
     "street": ("car_horn", "siren", "street_music", "engine_idling", "children_playing", "helicopter"),
-    "nature": ("rain", "sea_waves", "rooster", "crackling_fire"),
-    "home": ("clock_tick", "crying_baby", "sneezing", "air_conditioner", "dog_bark"),
+    "nature": ("rain", "sea_waves", "rooster", "fire_crackling"),
+    "home": ("clock_tick", "baby_cry", "person_sneeze", "air_conditioner", "dog_bark"),
     "building site": ("drilling", "jackhammer", "chainsaw", "engine_idling"),
 }
 UPLOAD_S = 300

@@ -11,6 +11,7 @@ from earmark.demo import SOUNDS, write_wav
 from tests.helpers import earmark_command, tone
 
 RECORD = {"id", "source", "status", "duration_s", "partial", "model", "scores", "tags", "events", "topics", "error"}
+RECORD |= {"transcript"}
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def test_json_lines_have_the_promised_fields(command, trained_home, sounds):
     assert [set(record[name][0]) for name in ("tags", "events", "topics")] == [
         {"label", "score"},
         {"label", "start_s", "end_s", "score"},
-        {"topic", "score"},
+        {"topic", "score", "stretches"},
     ]
     assert set(*lines(command(trained_home, "show", "--json", record["id"])[1])) == RECORD
     hits = lines(command(trained_home, "search", "--json", "--id", record["id"], "-k", 2)[1])

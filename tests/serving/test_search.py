@@ -53,15 +53,3 @@ def test_a_lost_index_is_rebuilt_from_parquet(trained, sounds):
         trained.search(sounds.new / "engine.wav")
     assert trained.index(rebuild=True).indexed == 0
     assert trained.search(sounds.new / "engine.wav") == before
-
-
-def test_topics_outrank_labels_and_name_their_voters_but_never_the_upload_itself(trained, sounds, tmp_path):
-    topics = {"siren": "street", "engine": "street", "birds": "forest"}
-    rows = [f"{sounds.pool}/{kind}-{number}.wav,{topic}" for kind, topic in topics.items() for number in range(4)]
-    (tmp_path / "topics.csv").write_text("\n".join(["path,topic", *rows]))
-    trained.ingest(tmp_path / "topics.csv")
-
-    assert trained.tag(sounds.new / "siren.wav")[0].topics[0].topic == "street"
-    [record] = trained.show(sounds.pool / "birds-0.wav", neighbours=True)
-    assert record.topics[0].topic == "forest"
-    assert sorted(Path(each.source).stem for each in record.topics[0].neighbours) == ["birds-1", "birds-2", "birds-3"]

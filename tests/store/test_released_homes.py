@@ -34,11 +34,15 @@ def holds(found, expected):
 def test_its_records_counts_and_searches_are_as_they_were(released, tmp_path):
     earmark, expected = released
     earmark.export(tmp_path / "all.jsonl")
-    assert holds(list(map(json.loads, (tmp_path / "all.jsonl").read_text().splitlines())), expected["records"])
+    # Before format 0004, the topics of a record were not stored in any form. A run brings them back.
+    records = [each | ({} if "topics" in expected else {"topics": []}) for each in expected["records"]]
+    assert holds(list(map(json.loads, (tmp_path / "all.jsonl").read_text().splitlines())), records)
     assert holds(asdict(earmark.status()), expected["status"])
     assert holds(list(map(asdict, earmark.search(id="pool-siren-0", k=3))), expected["hits"])
+    assert holds(list(map(asdict, earmark.search(text="parle"))), expected.get("said", []))
     for listed in ("holds", "takedowns", "runs", "queue", "blocks", "tokens"):
         assert holds(list(map(asdict, getattr(earmark, listed)())), expected.get(listed, []))
+    assert holds(list(map(asdict, earmark.topics())), expected.get("topics", [{"topic": "alarm"}, {"topic": "door"}]))
 
 
 def test_its_pseudo_labels_are_all_there(released):
@@ -60,6 +64,7 @@ def test_its_models_and_audio_still_serve_new_work(released, tmp_path, ray_runni
     assert not earmark.run().did_work
     assert [match.id for match in earmark.matches(id="pool-siren-0")] == ["copy"]
     assert best(*earmark.tag(new)) == "siren"
+    assert [record.topics[0].topic for record in earmark.show("pool-siren-0", "pool-knocks-0")] == ["alarm", "door"]
 
     earmark.ingest(new)
     assert earmark.pseudo_label().pool_heard == 1

@@ -12,7 +12,7 @@ from tests.helpers import add_settings, earmark_command, sound
 from tests.web.serving import eventually, served
 
 # A reader changes nothing and hears nothing. Only an admin adds, deletes and blocks.
-FOR_REVIEWERS = ("leases", "lease", "verdicts", "appeals", "labels", "audio")
+FOR_REVIEWERS = ("leases", "lease", "verdicts", "appeals", "labels", "audio", "rename", "merge", "adopt", "release")
 
 
 def least_role(method, path):

@@ -30,7 +30,8 @@ class Tasks(Generic[T, R]):
         self._work = marker, function
         self._crashed = crashed
         self._room = max(2 * resources.get("CPU", 1), 4)
-        self._task = ray.remote(num_cpus=1, num_gpus=int(wants_gpu and "GPU" in resources))(_call)
+        # By default Ray gives each task on a GPU a new process, which would load the models again.
+        self._task = ray.remote(num_cpus=1, num_gpus=int(wants_gpu and "GPU" in resources), max_calls=0)(_call)
         self._running: dict[Any, tuple[list[T], bool]] = {}
 
     def __enter__(self) -> Self:

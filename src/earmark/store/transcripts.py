@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Connection, exists, insert, select
+from sqlalchemy import ColumnElement, Connection, exists, func, insert, select
 
 from earmark.records import Utterance
 from earmark.store import models, outputs, schema, unscreened
@@ -71,6 +71,12 @@ def load(db: Connection, files: Files, content_ids: Iterable[int]) -> Transcript
                 key = row.pop("content_id")
                 found[key].append(Utterance(**row))
     return dict(found)
+
+
+def count(db: Connection, most: int) -> int:
+    """Of those that have words."""
+    some = select(schema.outputs.c.content_id).where(_IS_TRANSCRIPT, schema.outputs.c.has_class).limit(most)
+    return db.execute(select(func.count()).select_from(some.subquery())).scalar_one()
 
 
 def saying(db: Connection, word: str, most: int, *also: str) -> list[int]:

@@ -26,7 +26,7 @@ COMMON = 2000  # transcripts; a word that is in so many says least
 RAREST = 4  # words, all of which the first candidates have
 ENDINGS = ("", "s", "es", "ed", "ing")
 MEANING, WORDS, PHRASE = 0.5, 0.35, 0.15  # their shares of a score
-LEAST_TAG = 0.6  # the score of a sure tag that has the least in common with the words; it rises to 1
+LEAST_TAG = 0.3  # the score of a sure tag that has the least in common with the words; it rises to 1
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class Query:
 
 
 def uploads_saying(db: Connection, files: Files, query: Query, k: int, only: Filter) -> list[TextHit]:
-    rarity = {word: math.log(2 * COMMON / (1 + len(transcripts.saying(db, word, COMMON)))) for word in query.words}
+    total = 1 + transcripts.count(db, COMMON)
+    rarity = {word: math.log(total / (0.5 + len(transcripts.saying(db, word, COMMON)))) for word in query.words}
     recogniser = models.in_role(db, "recogniser")
     if not recogniser and not models.ids_of_kind(db, "transcriber"):
         raise UsageError("There are no tags or transcripts to search. Add labels, or set speech = true, and run.")
@@ -90,14 +91,14 @@ def uploads_saying(db: Connection, files: Files, query: Query, k: int, only: Fil
 
 
 def _likeness(name: str, words: list[str]) -> float:
-    """How much of a class's name the words are. Commas part other names for the same class."""
+    """The share of all their words that a class's name and the query have in common. Commas part a class's names."""
 
     def is_among(word: str, others: list[str]) -> bool:
         return any(word + ending == other or other + ending == word for other in others for ending in ENDINGS)
 
     names = filter(None, map(words_of, name.split(",")))
-    shares = (sum(is_among(word, words) for word in own if len(word) > 2 or len(own) == 1) / len(own) for own in names)
-    return max(shares, default=0.0)
+    shared = ((sum(is_among(word, words) for word in own if len(word) > 2 or len(own) == 1), len(own)) for own in names)
+    return max((2 * count / (length + len(words)) for count, length in shared), default=0.0)
 
 
 def _spoken(
@@ -113,7 +114,7 @@ def _spoken(
     for number, passage in enumerate(passages(transcript)):
         cosine = 0.0 if vectors is None or query.meaning is None else float(vectors[number] @ query.meaning)
         phrase = next((run for run in exact if run[0] in passage), None)
-        words = 1.0 if phrase else share(passage)
+        words = 1.0 if phrase else share(passage) ** 2
         best = max(passage, key=lambda each: share([each]))
         shown = phrase or ([best] if share([best]) > 0.5 else passage)
         score = MEANING * cosine + WORDS * words + PHRASE * bool(phrase)

@@ -14,8 +14,6 @@ from earmark.serving.neighbours import graph_of
 from earmark.serving.topics.description import Parts, centred, centres_of, joined, stacked
 from earmark.serving.topics.spreading import USUAL_WORTH
 
-DAMPED = 6  # the strongest directions, such as loudness and pitch, which would otherwise decide alone
-DAMPING = 0.7
 COUNTS = (2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 19, 22, 26, 30, 36, 44, 54, 64)  # tried where none is given
 SMALLEST = 4  # uploads for each cluster, on average
 SAME_FROM = 0.3  # of two clusters' members, the share that they have in common
@@ -24,10 +22,7 @@ SAME_FROM = 0.3  # of two clusters' members, the share that they have in common
 def upload_vectors(all_parts: list[Parts]) -> Floats:
     """One for each upload, made for comparing them with each other."""
     views = stacked(Parts(own.spans[:1], [unit(view.sum(axis=0))[None] for view in own.views]) for own in all_parts)
-    sound, *others = centred(views, centres_of(views))
-    _, strengths, directions = np.linalg.svd(sound, full_matrices=False)
-    floor = max(strengths[min(DAMPED, len(strengths) // 4)], 1e-6)
-    return joined([unit(sound @ directions.T * strengths.clip(floor) ** -DAMPING), *others], USUAL_WORTH)
+    return joined(centred(views, centres_of(views)), USUAL_WORTH)
 
 
 def cluster(vectors: Floats, count: int | None) -> list[NDArray]:

@@ -26,7 +26,9 @@ from earmark.times import Timeline
 VIEWS = ("sound", "events", "words")
 PART_WINDOWS = 32
 EVENT_SHARPNESS = 4  # log-odds for each unit of the SVM's margin
-LEAST_CENTRED = 10  # parts; the mean of fewer says too much of each
+LEAST_CENTRED = 10  # the mean of fewer says too much of each
+DAMPED = 4  # directions, which become as weak as the next
+DAMPER_UPLOADS, DAMPER_WINDOWS = 500, 64  # of each
 PAGE = 1000  # contents whose transcripts are held in memory at a time
 
 
@@ -41,10 +43,35 @@ class Parts:
 
 
 @dataclass(frozen=True)
+class Damper:
+    """Weakens the strongest directions among the archive's windows, such as pitch, which would decide alone."""
+
+    middle: Floats  # (dimension,)
+    directions: Floats  # (direction, dimension), each as long as the root of the share that it loses
+
+    @classmethod
+    def of(cls, uploads: Iterable[Floats]) -> "Damper":
+        drawn = [own[evenly(len(own), DAMPER_WINDOWS)] for own in uploads]
+        if len(drawn) < LEAST_CENTRED:
+            return cls(np.zeros(1, np.float32), np.empty((0, 1), np.float32))
+        windows = np.concatenate(drawn)
+        offsets = unit(windows - windows.mean(axis=0))
+        powers, directions = np.linalg.eigh(offsets.T @ offsets)
+        powers = powers[-DAMPED - 1 :].clip(1e-9)
+        lost = 1 - (powers[0] / powers[1:]) ** 0.5
+        return cls(windows.mean(axis=0), (directions[:, -DAMPED:] * lost**0.5).T.astype(np.float32))
+
+    def damped(self, windows: Floats) -> Floats:
+        offsets = windows - self.middle
+        return unit(offsets - offsets @ self.directions.T @ self.directions) if self.directions.size else windows
+
+
+@dataclass(frozen=True)
 class Describer:
     """Bound to the models whose vectors it reads. A view that has no model has no dimensions."""
 
     encoder_id: str
+    damper: Damper
     svm: Svm
     sentences_id: str
     word_dimensions: int
@@ -54,8 +81,12 @@ class Describer:
         encoder, recogniser = models.in_role(db, "encoder"), models.in_role(db, "recogniser")
         sentences = models.in_role(db, "sentences") if home.settings.speech else None
         no_classes = Svm(np.empty((0, 0), np.float32), np.empty(0, np.float32))
+        encoder_id = encoder.id if encoder else ""
+        sound = Index.open(db, home.files, encoder_id, SOUND)
+        sample = contents.by_ids(db, contents.sample(db, encoder_id, DAMPER_UPLOADS)).values()
         return cls(
-            encoder.id if encoder else "",
+            encoder_id,
+            Damper.of(windows_of(sound, content) for content in sorted(sample, key=lambda content: content.key)),
             Recogniser.load(home.files, recogniser).svm if recogniser else no_classes,
             sentences.id if sentences else "",
             sentences.facts["dimensions"] if sentences else 0,
@@ -74,7 +105,7 @@ class Describer:
         if said and self.word_dimensions:
             overlaps = np.minimum(spans[:, 1:], said.spans[:, 1]) - np.maximum(spans[:, :1], said.spans[:, 0])
             words = overlaps.clip(0) @ said.vectors
-        sound, histogram = (np.add.reduceat(each, edges[:-1]) for each in (windows, events))
+        sound, histogram = (np.add.reduceat(each, edges[:-1]) for each in (self.damper.damped(windows), events))
         return Parts(spans, [unit(sound), unit(np.sqrt(histogram)), unit(words)])
 
     def stored(self, db: Connection, files: Files, ids: Iterable[int], most_parts: int) -> dict[int, Parts]:

@@ -24,9 +24,12 @@ def fit_lookup(db: Connection, home: Home, voters: Electorate) -> tuple[Model, v
     for some in (voters.stated, voters.pool):
         parts |= describer.stored(db, home.files, some, np.clip(MOST_VOTERS // max(1, len(some)), 1, MOST_PARTS))
     choices = sorted(set(voters.stated.values()))
-    number, groups = {choice: n for n, choice in enumerate(choices)}, uploads.groups(db, voters.stated)
-    owners = [key for key in voters.stated for _ in parts[key].spans]
-    stated = Stated(np.array([number[voters.stated[key]] for key in owners]), np.array([groups[key] for key in owners]))
+    number, groups = {choice: n for n, choice in enumerate(choices)}, uploads.groups(db, parts)
+    owners = [key for key, own in parts.items() for _ in own.spans]
+    stated = Stated(
+        np.array([number[voters.stated[key]] for key in owners if key in voters.stated]),
+        np.array([groups[key] for key in owners]),
+    )
 
     views = stacked(parts.values())
     views = centred(views, centres := centres_of(views))

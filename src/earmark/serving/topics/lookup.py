@@ -13,7 +13,7 @@ from earmark.ingest.samples import Floats
 from earmark.records import Neighbour, Stretch, Topic, VotedTopic
 from earmark.serving.index import TOPIC, Ids, Index, content_ids, vector_ids
 from earmark.serving.recogniser import Svm
-from earmark.serving.topics.description import VIEWS, Describer, Parts, Reader, centred, joined
+from earmark.serving.topics.description import VIEWS, Damper, Describer, Parts, Reader, centred, joined
 from earmark.store import models, transcripts, uploads
 from earmark.store.files import Files
 from earmark.store.models import Model, Role
@@ -25,7 +25,7 @@ MOST_PARTS = 10  # with which one upload votes
 TEMPERATURE = 0.1  # a neighbour whose cosine is lower by this much has 1/e of the vote
 SAME_COSINE = 0.99999
 LEAST_SHARE = 0.3  # of the vote; that of a voter far from all labels goes to no topic
-LEAST_LEAD = 0.04  # over the next topic
+LEAST_LEAD = 0.02  # over the next topic
 CONTEXT = 0.6  # what the vote of the part before and of the part after counts, beside a part's own
 LEAST_RUN = 2  # parts; a long upload's further topics must last so long
 
@@ -49,10 +49,12 @@ class TopicLookup:
     def __init__(self, db: Connection, files: Files, model: Model) -> None:
         self.model, facts = model, model.facts
         arrays = safetensors.numpy.load(model.read(files, ARRAYS_PART))
-        svm = Svm(arrays["weights"], arrays["biases"])
-        self.describer = Describer(facts["encoder"], svm, facts["sentences"], len(arrays["words"]))
+        damper, svm, ballots = ([arrays[field.name] for field in fields(part)] for part in (Damper, Svm, Ballots))
+        self.describer = Describer(
+            facts["encoder"], Damper(*damper), Svm(*svm), facts["sentences"], len(arrays["words"])
+        )
         self._centres = [arrays[view] for view in VIEWS]
-        self._ballots = Ballots(*(arrays[field.name] for field in fields(Ballots)))
+        self._ballots = Ballots(*ballots)
         self._edition = dict(zip(content_ids(self._ballots.ids).tolist(), self._ballots.editions, strict=True))
         self._index = Index.open(db, files, model.id, TOPIC).loaded()
         self._uploads: dict[int, list[uploads.Upload]] | None = None
@@ -131,7 +133,7 @@ def live_model(db: Connection, role: Role) -> Model | None:
 
 
 def saved(describer: Describer, centres: list[Floats], ballots: Ballots) -> dict[str, bytes]:
-    arrays = vars(describer.svm) | dict(zip(VIEWS, centres, strict=True)) | vars(ballots)
+    arrays = vars(describer.damper) | vars(describer.svm) | vars(ballots) | dict(zip(VIEWS, centres, strict=True))
     return {ARRAYS_PART: safetensors.numpy.save({name: np.ascontiguousarray(x) for name, x in arrays.items()})}
 
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from earmark.ingest.samples import Floats
-from earmark.records.topics import MapPoint, TopicSummary
+from earmark.records.topics import MapPoint, TopicKind, TopicSummary
 from earmark.serving.topics.description import Describer
 from earmark.serving.topics.electorate import spellings, statements
 from earmark.serving.topics.lookup import MOST_PARTS, TopicLookup
@@ -19,24 +19,24 @@ PERPLEXITY = 30
 
 
 def summaries(db: Connection) -> list[TopicSummary]:
-    """Largest first. An adopted cluster that has a given topic's name is listed as one with it."""
+    """Largest first."""
 
     def examples(content_ids: list[int]) -> list[str]:
         owners = uploads.by_content(db, content_ids[:EXAMPLES])
         return [owners[key][0].id for key in content_ids[:EXAMPLES] if key in owners]
 
-    sizes, given, found = clusters.sizes(db), uploads.topic_sizes(db), {}
+    sizes, given, found = clusters.sizes(db), uploads.topic_sizes(db), []
     for name, own in spellings(db).items():
         size = sum(given[each] for each in own)
-        found[name, True] = TopicSummary(name, size, examples(uploads.with_topic(db, name, EXAMPLES)), "given", None)
+        found.append(TopicSummary(name, size, examples(uploads.with_topic(db, name, EXAMPLES)), "given", None))
     for each in clusters.listed(db):
-        kind, typical = "adopted" if each.is_adopted else "discovered", clusters.typical(db, each.id, EXAMPLES)
-        summary = TopicSummary(each.name, sizes.get(each.id, 0), examples(typical), kind, each.id)  # type: ignore[arg-type]
-        found[each.name, each.is_adopted] = summary
+        kind: TopicKind = "adopted" if each.is_adopted else "discovered"
+        typical = examples(clusters.typical(db, each.id, EXAMPLES))
+        found.append(TopicSummary(each.name, sizes.get(each.id, 0), typical, kind, each.id))
     if not found:
         for name, stating in statements(db)[1].items():
-            found[name, True] = TopicSummary(name, len(stating), examples(stating), "label", None)
-    return sorted(found.values(), key=lambda each: (-each.size, each.topic))
+            found.append(TopicSummary(name, len(stating), examples(stating), "label", None))
+    return sorted(found, key=lambda each: (-each.size, each.topic))
 
 
 def mapped(db: Connection, home: Home) -> tuple[list[MapPoint], Floats]:

@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from earmark.ingest.samples import Floats
 from earmark.serving.encoder import unit
-from earmark.serving.index import Ids, content_ids
+from earmark.serving.index import Ids
 from earmark.serving.neighbours import graph_of, spread
 from earmark.serving.sampling import FOLDS, deal_folds, evenly
-from earmark.serving.topics.lookup import MOST_PARTS, TEMPERATURE, Ballots
+from earmark.serving.topics.lookup import TEMPERATURE, Ballots
 
 USUAL_WORTH = (0.07, 0.03, 0.9)  # of sound, events and words, where no labels tell
 LEAST_SOUND = 0.002  # so that uploads without words can still be compared
@@ -21,22 +20,21 @@ ONWARD = 0.9
 HOPS = 20
 SHARPNESS = 3
 REFINEMENTS = 4
-NAMED_PARTS = 10  # nearest to a topic's name; together they count as two labels
-NAME_WEIGHT = 0.2
+NAMED_PARTS = 10  # nearest to a topic's name; together they count as one label
+NAME_WEIGHT = 0.1
 RANKS = 3  # choices on a ballot
 FAR_QUANTILE = 0.05  # of the mass that reaches held-out labels
-FAR_SLACK = 1.0  # in its logarithm
+FAR_SLACK = 0.5  # in its logarithm
+FARTHEST = 2.0  # below the usual, however scattered the labels are
 OWN_LEVEL_FROM = 5  # labels; with so many, a topic's usual mass is half its own and half that of all topics
-LONELY_QUANTILE = 0.01  # of the cosines from voters to their nearest others
+LONELY_QUANTILE = 0.01  # of the cosines from voters to the nearest of another recording
 LONELY_SLACK = 0.05
 
 
 @dataclass(frozen=True)
 class Stated:
-    """The labelled parts, which are the first rows of all that is fitted."""
-
-    choices: NDArray
-    groups: NDArray  # their source recordings
+    choices: NDArray  # of the labelled parts, which come first
+    groups: NDArray  # the source recording of every part
 
 
 def worth_of(views: list[Floats], stated: Stated) -> list[float]:
@@ -78,7 +76,7 @@ def ballots_of(ids: Ids, vectors: Floats, stated: Stated, count: int, hints: NDA
     graph = graph_of(vectors).astype(np.float32)
     fold_of = deal_folds(stated.groups[np.argsort(stated.choices, kind="stable")])
     editions = np.zeros(len(ids), np.int64)
-    editions[: len(stated.groups)] = [1 + fold_of[group] for group in stated.groups]
+    editions[: len(stated.choices)] = [1 + fold_of[group] for group in stated.groups[: len(stated.choices)]]
     sizes = np.bincount(stated.choices, minlength=count)
     received = np.full(len(stated.choices), np.nan)
     ranked = []
@@ -94,10 +92,12 @@ def ballots_of(ids: Ids, vectors: Floats, stated: Stated, count: int, hints: NDA
         choices = np.argsort(-shares, axis=1, kind="stable")[:, :RANKS]
         ranked.append((choices, *(np.take_along_axis(each, choices, axis=1) for each in (shares, level))))
     choices, shares, levels = map(np.stack, zip(*ranked, strict=True))
-    is_reached = (levels >= _least_levels(received, stated.choices, count)[choices]).any(axis=2, keepdims=True)
+    is_reached = (levels >= _least_levels(received, stated.choices, count)[choices])[..., :1]
     order = np.argsort(ids)
     shares = (shares * is_reached)[:, order].astype(np.float32)
-    return Ballots(ids[order], editions[order], choices[:, order].astype(np.int32), shares, _least_cosine(ids, vectors))
+    return Ballots(
+        ids[order], editions[order], choices[:, order].astype(np.int32), shares, _least_cosine(vectors, stated.groups)
+    )
 
 
 def _hinted(graph: sparse.csr_array, hints: NDArray, seeds: NDArray) -> NDArray:
@@ -132,11 +132,11 @@ def _least_levels(received: NDArray, choices: NDArray, count: int) -> NDArray:
     usual = shared + np.bincount(choices, received - shared, count) / (
         np.bincount(choices, None, count) + OWN_LEVEL_FROM
     )
-    return (usual + np.quantile(received - usual[choices], FAR_QUANTILE) - FAR_SLACK).clip(np.log(1e-6), 0)
+    below = min(FARTHEST, FAR_SLACK - np.quantile(received - usual[choices], FAR_QUANTILE))
+    return (usual - below).clip(np.log(1e-6), 0)
 
 
-def _least_cosine(ids: Ids, vectors: Floats) -> Floats:
-    rows = evenly(len(ids), JUDGED)
-    cosines, nearest = faiss.knn(vectors[rows], vectors, min(MOST_PARTS + 1, len(ids)), faiss.METRIC_INNER_PRODUCT)
-    to_others = np.where(content_ids(ids[nearest]) != content_ids(ids[rows, None]), cosines, 0).max(axis=1)
+def _least_cosine(vectors: Floats, groups: NDArray) -> Floats:
+    rows, numbers = evenly(len(vectors), JUDGED), np.unique(groups, return_inverse=True)[1]
+    to_others = np.where(numbers[rows, None] != numbers, vectors[rows] @ vectors.T, 0).max(axis=1)
     return np.full(1, np.quantile(to_others, LONELY_QUANTILE) - LONELY_SLACK, np.float32)
