@@ -81,4 +81,5 @@ def _aperiodicity(samples: Floats) -> float:
 
 def _stretched(bands: NDArray) -> NDArray:
     repeated = np.repeat(bands, -(-STEPS // len(bands)), axis=0)
-    return np.stack([part.mean(axis=0) for part in np.array_split(repeated, STEPS)])
+    edges = np.arange(STEPS + 1) * len(repeated) // STEPS
+    return np.add.reduceat(repeated, edges[:-1]) / np.diff(edges)[:, None]

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from numpy.typing import NDArray
 
 from earmark.evaluation.report.drawing import chart
@@ -41,7 +42,7 @@ def _table(counts: NDArray, shares: NDArray, classes: list[str]) -> Html:
 
 def _picture(shares: NDArray) -> Html:
     def draw(axes: Axes) -> None:
-        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+        image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, vmin=0, vmax=1), interpolation="none")
         axes.figure.colorbar(image, shrink=0.6)
         axes.set(xlabel="Best scored class", ylabel="True class")
 

@@ -86,8 +86,9 @@ def _draw_precisions(by_class: NDArray, axes: Axes) -> None:
 
 def _draw_reliabilities(curves: dict[str, tuple[NDArray, NDArray]], axes: Axes) -> None:
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
-    for (label, (true, scored)), colour in zip(curves.items(), [ACCENT, COLOURS[1]], strict=True):
-        axes.plot(scored, true, "o-", color=colour, markersize=3.5, label=label)
+    # The curves often coincide above a half, so the one beneath is wider.
+    for (label, (true, scored)), colour, width in zip(curves.items(), [ACCENT, COLOURS[1]], [3, 1.1], strict=True):
+        axes.plot(scored, true, "o-", color=colour, linewidth=width, markersize=width + 2.5, label=label)
     axes.set(xlabel="Score", ylabel="Share that is true", **UNIT)
     axes.legend(loc="best")
 

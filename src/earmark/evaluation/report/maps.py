@@ -1,5 +1,6 @@
 """Maps of embeddings in two dimensions, coloured by class."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
@@ -86,7 +87,9 @@ def project(kind: str, embeddings: NDArray) -> dict[str, NDArray]:
 def _umap(points: NDArray) -> NDArray:
     from umap import UMAP
 
-    return UMAP(min(15, len(points) - 1), min_dist=0.3, init="pca", random_state=0, n_jobs=1).fit_transform(points)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "compatibility_layout")  # of a new default; either will do
+        return UMAP(min(15, len(points) - 1), min_dist=0.3, init="pca", random_state=0, n_jobs=1).fit_transform(points)
 
 
 def _row(kind: str, embeddings: NDArray, groups: Groups) -> Html:

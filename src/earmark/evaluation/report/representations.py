@@ -71,7 +71,7 @@ class Representations:
             remark(
                 "Semi-partial Spearman correlations of a model's distances with each feature's, with the other "
                 f"features held constant. q is the p-value from {similarity.PERMUTATIONS} shuffles of the clips, "
-                "corrected for the false discovery rate. A feature is retained, and has a bar, if its correlation is "
+                "corrected for the false discovery rate. A feature is retained, and bold, if its correlation is "
                 f"positive and q is at most {similarity.FALSE_DISCOVERY_RATE}."
             ),
         )

@@ -44,14 +44,14 @@ def comparison(evaluations: list[Evaluation]) -> Html:
 
 
 def headline(evaluation: Evaluation) -> Html:
-    accuracy = "Accuracy" + (f", {_spread(evaluation)} over folds" if len(evaluation.folds) > 1 else "")
+    spread = tag("small", " ", _spread(evaluation)) if len(evaluation.folds) > 1 else ""
     figures = {
-        accuracy: percent(evaluation.accuracy),
+        "Accuracy": join([percent(evaluation.accuracy), spread]),
         "F1": percent(evaluation.f1),
         "mAP@3": percent(evaluation.map_at_3),
         "Parameters": f"{evaluation.parameters:,}",
         "Training a fold": _duration(evaluation.train_s),
-        "Tagging an hour, on one core": _duration(evaluation.tag_s_per_hour),
+        "Tagging an hour": _duration(evaluation.tag_s_per_hour),
     }
     tiles = (tag("div", tag("dt", label), tag("dd", value)) for label, value in figures.items())
     return tag("dl", *tiles, class_="headline")
@@ -70,7 +70,8 @@ def overall(evaluation: Evaluation) -> Html:
         table(["Model", *HEADINGS], ([label, *_cells(own)] for label, own in models if own), "overall"),
         remark(
             "All folds' held-out scores are pooled. mAP, precision, recall and F1 are means over the classes. "
-            "Accuracy and mAP@3 are over the clips that have a class."
+            "Accuracy and mAP@3 are over the clips that have a class. The spread of accuracy is its standard "
+            "deviation over folds, and tagging is timed on one core."
         ),
     )
 
