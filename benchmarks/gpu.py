@@ -35,9 +35,9 @@ from earmark.ssl.frames import FrameCache
 from earmark.ssl.hub import fetch_all
 from earmark.ssl.lessons import foreign_lessons, real_lesson
 from earmark.ssl.pseudo_labelling import pseudo_label
+from earmark.ssl.recipe_teacher import load_teacher
 from earmark.ssl.student import export
 from earmark.ssl.student_training import train_student
-from earmark.ssl.teacher import Teacher
 from earmark.ssl.teacher_training import train_teacher, with_speeds
 from earmark.store import models
 from earmark.store.contents import Content
@@ -138,7 +138,7 @@ def trial(files: Files, settings: Settings, esc10_fold: int | None) -> dict[str,
 
     frames.fill(known + [clip.excerpt for clip in test])
     with clock.timing("lessons"):
-        teacher, chosen = Teacher.load(files, model), known + pool
+        teacher, chosen = load_teacher(files, model), known + pool
         examples = zip(read_audio(files, chosen), map(frames.read, chosen), [*known_targets, *guesses], strict=True)
         real = [real_lesson(teacher, *example) for example in examples]
         generated = foreign_sounds(settings.backbone, settings.voices, 2 * settings.student.steps)

@@ -65,7 +65,7 @@ def main() -> None:
                 accuracies[name].append(np.mean([max(row, key=row.get) == label[item.id] for item, row in pairs]))
                 print(f"fold {parts.fold}, {name}: {accuracies[name][-1]:.1%} ({trial.train_s:.0f} s)", flush=True)
         if not args.keep:
-            trials.forget()
+            trials.kept.forget()
     print("mean:", "; ".join(f"{name} {np.mean(each):.1%}" for name, each in accuracies.items()))
 
 

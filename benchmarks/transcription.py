@@ -28,7 +28,7 @@ from earmark.store.files import Files
 from earmark.times import SAMPLE_RATE
 
 MODEL = TranscriptionSettings().model
-STORIES = 60  # of the held-out ones
+STORIES = 40  # of the held-out ones
 VOICED = "speech|speak|conversation|narration|sing|rapping|choir|chant|shout|yell|babbl|whisper|chatter|crowd|hubbub"
 
 

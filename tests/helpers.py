@@ -11,7 +11,10 @@ import numpy as np
 
 from earmark import Earmark
 from earmark.demo import generate, write_wav
+from earmark.records import Utterance
+from earmark.serving.archive import with_id
 from earmark.serving.synthetic import foreign_sound
+from earmark.store import models, transcripts
 
 RATE = 16_000
 QUICK_SETTINGS = """backbone = "none"
@@ -49,6 +52,15 @@ def add_settings(home, text, instead_of=None):
     assert instead_of is None or instead_of in before
     (home / "earmark.toml").write_text(before.replace(instead_of, text) if instead_of else f"{before}\n{text}")
     return Earmark(home)
+
+
+def add_transcript(home, upload_id, text, start_s=0.0):
+    """Without a speech model."""
+    model = models.write(home.files, "transcriber", {}, {"name": "none"}, None)
+    with home.writing() as db:
+        said = {with_id(db, upload_id).content_id: [Utterance(start_s, start_s + 1, text, "en")]}
+        models.add(db, model)
+        transcripts.commit(db, model.id, transcripts.write(home.files, said), said)
 
 
 def write_uploads(folder):

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from earmark.errors import EarmarkError, UsageError
-from earmark.records import Deletion, Evaluation, Event, Hit, Match, Record, Report, Run, Status, Tag, TextHit, Topic
+from earmark.records import Deletion, Event, Hit, Match, Record, Report, Run, Status, Tag, TextHit, Topic
+from earmark.records.evaluation import Evaluation
 from earmark.records.moderation import QueueItem, Verdict
 from earmark.records.topics import TopicSummary
 

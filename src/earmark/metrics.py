@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, precision_recall_fscore_support
 
-from earmark.records import Metrics
+from earmark.records.evaluation import Metrics
 
 
 def measure(truth: NDArray, scores: NDArray, tagged: NDArray[np.bool_]) -> Metrics:
@@ -27,3 +27,11 @@ def measure(truth: NDArray, scores: NDArray, tagged: NDArray[np.bool_]) -> Metri
     if not by_class:
         return Metrics(0, 0, 0, 0, 0, 0)
     return Metrics(*(round(float(value), 4) for value in (hits[:, 0].mean(), at_3.mean(), *np.mean(by_class, axis=0))))
+
+
+def confusion(truth: NDArray, scores: NDArray) -> NDArray:
+    """(true class, best scored class or none). Where that is one of a clip's classes, its others are not counted."""
+    best = np.where(scores.any(axis=1), scores.argmax(axis=1), scores.shape[1])
+    chosen = best[:, None] == np.arange(scores.shape[1] + 1)
+    right = (truth == 1) & chosen[:, :-1]
+    return np.where(right.any(axis=1, keepdims=True), right, truth == 1).T.astype(int) @ chosen

@@ -53,10 +53,12 @@ def test_every_test_clip_counts_and_a_stopped_evaluation_resumes(home, clips, tm
     with pytest.raises(KeyboardInterrupt):
         Earmark(home, progress=stop_at_fold_2).evaluate(clips)
     evaluation = Earmark(home, progress=listen).evaluate(clips)
-    assert {title[:6] for title in titles} == {"Fold 2"}
+    assert {title[:6] for title in titles if title.startswith("Fold")} == {"Fold 2"}
     assert [(fold.fold, fold.labeled, fold.tested) for fold in evaluation.folds] == [("1", 9, 8), ("2", 8, 9)]
     for model in (evaluation, evaluation.teacher, evaluation.linear_probe):
         assert model.accuracy == pytest.approx(16 / 17, abs=1e-4)
+    assert evaluation.confusion == [[8, 0, 1], [0, 8, 0]]
+    assert evaluation.parameters > 10_000 and evaluation.tag_s_per_hour > 0
     assert [path.name for path in home.iterdir()] == ["earmark.toml"]
     assert not list((tmp_path / "cache" / "earmark").rglob("*.json"))
 

@@ -17,10 +17,10 @@ from earmark.ssl.excerpts import Excerpt
 from earmark.ssl.fitting import optimise, seeded
 from earmark.ssl.lessons import Lesson
 from earmark.ssl.networks.layers import MaskedBatchNorm, pad_batch
+from earmark.ssl.recipe_teacher import load_teacher
 from earmark.ssl.spectrograms import torch_log_mel
 from earmark.ssl.student import export
 from earmark.ssl.student_training import train_student
-from earmark.ssl.teacher import Teacher
 from earmark.ssl.teacher_training import train_teacher
 from earmark.store import models
 from earmark.store.contents import Content
@@ -118,7 +118,7 @@ def test_a_teacher_learns_repeatably_and_scores_alike_on_the_cpu(backbone, width
     material = (lambda excerpt: frames[excerpt.content.id], excerpts[:9], targets, groups, excerpts[9:], KINDS)
     teacher, again = (train_teacher(*material, settings, lambda steps: None) for _ in range(2))
     files = Files.in_folder(tmp_path)
-    loaded = Teacher.load(files, models.write(files, "teacher", *teacher.saved(), None))
+    loaded = load_teacher(files, models.write(files, "teacher", *teacher.saved(), None))
     assert next(loaded.parameters()).is_cuda and same_weights(loaded, again)
     scores = loaded.predict(list(map(loaded.reduce, frames)))
     assert scores[:9].argmax(axis=1).tolist() == [0, 1, 2] * 3

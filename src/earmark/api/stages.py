@@ -7,10 +7,7 @@ from typing import TYPE_CHECKING, Literal, overload
 
 from earmark.api.base import Base, PathLike, Paths, as_paths
 from earmark.errors import UsageError
-from earmark.records import (
-    Evaluation,
-    Report,
-)
+from earmark.records import Report
 
 if TYPE_CHECKING:
     from earmark.ingest.inputs import Inputs
@@ -111,25 +108,6 @@ class Stages(Base):
         with self._job("index") as job:
             index(job, gather(job), rebuild)
         return job.report
-
-    def evaluate(
-        self,
-        source: PathLike,
-        *,
-        audio_root: PathLike | None = None,
-        labels_per_class: int | None = None,
-        test_folds: Iterable[str | int] = (),
-        draws: int = 1,
-        seed: int = 0,
-        baselines: bool = True,
-    ) -> Evaluation:
-        """Cross-validates the whole job on a labelled source, with this home's settings. The home is not touched."""
-        from earmark.evaluation.cross_validation import Protocol, cross_validate
-        from earmark.ingest.sources import read_labelled
-
-        protocol = Protocol(labels_per_class, list(map(str, test_folds)), draws, seed, baselines)
-        items = read_labelled(source, self._lookup(audio_root)).items
-        return cross_validate(items, protocol, self.settings, self._progress)
 
     def _inputs(
         self,

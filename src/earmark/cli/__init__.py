@@ -12,7 +12,7 @@ FAILED, WRONG_USAGE, SOME_FAILED = 1, 2, 3  # exit statuses
 
 def main(arguments: list[str] | None = None) -> None:
     # Importing a module adds its commands.
-    from earmark.cli import stages, queries, topics, curation, moderation, operations, service  # noqa: F401, I001
+    from earmark.cli import stages, queries, topics, curation, moderation, evaluation, operations, service  # noqa: F401, I001
     from earmark.cli.app import app
     from earmark.cli.terminal import complain
 

@@ -66,7 +66,7 @@ def show_rules(figures: list[RuleFigures]) -> None:
         return [rule.name, tag, "shadow" if rule.shadow else rule.severity, tally(rule.items), precision, misses]
 
     if figures:
-        table(("rule", "tag", "severity", "items", "precision", "missed in audits"), map(row, figures))
+        table(("rule", "looks for", "severity", "items", "precision", "missed in audits"), map(row, figures))
     else:
         say(NO_RULES)
 

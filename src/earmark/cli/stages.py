@@ -2,8 +2,6 @@
 
 import json
 import shlex
-from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Option
@@ -12,7 +10,6 @@ from earmark.cli import reports, tables
 from earmark.cli.app import SOURCES_HELP, Json, app, finish, opened
 from earmark.cli.preview import print_preview, show_preview
 from earmark.cli.terminal import print_json, say
-from earmark.errors import UsageError
 
 Sources = Annotated[list[str] | None, Argument(metavar="SOURCE", help=SOURCES_HELP, show_default=False)]
 Labeled = Annotated[
@@ -117,42 +114,6 @@ def index(
     with opened(context.obj) as earmark:
         report = earmark.index(rebuild=rebuild)
     finish(report, as_json, tables.next_step(earmark.status()))
-
-
-@app.command()
-def evaluate(
-    context: Context,
-    source: Annotated[str, Argument(metavar="SOURCE", help="A labelled list or folder.")],
-    audio_root: AudioRoot = None,
-    labels_per_class: Annotated[
-        int | None, Option(metavar="N", help="Keep N labels a class; other training clips become the pool.")
-    ] = None,
-    test_folds: Annotated[str, Option(metavar="A,B", help="Test on these folds alone.", show_default=False)] = "",
-    draws: Annotated[int, Option(metavar="N", help="Draw the labels N times for each fold.")] = 1,
-    seed: Annotated[int, Option(metavar="N", help="Seeds the draws, and folds that are made up.")] = 0,
-    baselines: Annotated[bool, Option(help="With --labels-per-class, also train on the labels alone.")] = True,
-    report: Annotated[Path | None, Option(metavar="FILE", help="Also write the figures to this JSON file.")] = None,
-    as_json: Json = False,
-) -> None:
-    """Cross-validate, leaving the home as it was."""
-    if report and not (report.suffix.lower() == ".json" and report.parent.is_dir()):
-        raise UsageError(f"The report is a .json file in a folder that exists; got {report}.")
-    with opened(context.obj) as earmark:
-        for note in earmark.ingest(labeled=source, audio_root=audio_root, dry_run=True).notes:
-            say(note, "yellow", stderr=True)
-        folds = test_folds.replace(",", " ").split()
-        evaluation = earmark.evaluate(
-            source,
-            audio_root=audio_root,
-            labels_per_class=labels_per_class,
-            test_folds=folds,
-            draws=draws,
-            seed=seed,
-            baselines=baselines,
-        )
-    (print_json if as_json else tables.show_evaluation)(evaluation)
-    if report:
-        report.write_text(json.dumps(asdict(evaluation), indent=2) + "\n")
 
 
 @app.command()

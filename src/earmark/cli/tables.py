@@ -3,20 +3,7 @@
 from earmark.cli.layout import clock, counted, share, short, stretch, table, tally, when
 from earmark.cli.reports import show_failures
 from earmark.cli.terminal import say
-from earmark.records import (
-    Evaluation,
-    Hit,
-    Match,
-    Metrics,
-    Record,
-    Rescored,
-    Status,
-    StoredLabel,
-    TextHit,
-    Topic,
-    Version,
-    VotedTopic,
-)
+from earmark.records import Hit, Match, Record, Rescored, Status, StoredLabel, TextHit, Topic, Version, VotedTopic
 
 EVENTS_SHOWN = 6
 STRETCHES_SHOWN = 3
@@ -64,7 +51,7 @@ def _topic_lines(topic: Topic, with_times: bool) -> list[str]:
 
 def show_text_hits(hits: list[TextHit]) -> None:
     if not hits:
-        say("No stored upload says that or has it as a tag.")
+        say("No stored upload says that or has it as a tag, of those that pass any filters.")
         return
     rows = [
         (
@@ -173,22 +160,3 @@ def next_step(status: Status) -> str:
     if status.indexed:
         return "`earmark search FILE` finds similar uploads. For tags, add labels with `earmark run --labeled SEED`."
     return "there is no sound in the home yet, so give `earmark run` some audio or video."
-
-
-def show_evaluation(evaluation: Evaluation) -> None:
-    def figures(metrics: Metrics, alone: Metrics | None) -> list[str]:
-        cells = [f"{100 * getattr(metrics, name):.1f}" for name in Metrics.__dataclass_fields__]
-        return cells + ([f"{100 * alone.accuracy:.1f}"] if alone else [])
-
-    alone = evaluation.labels_only
-    rows = [[x.fold, str(x.labeled), str(x.pool), str(x.tested), *figures(x, x.labels_only)] for x in evaluation.folds]
-    rows.append(["all", "", "", str(sum(fold.tested for fold in evaluation.folds)), *figures(evaluation, alone)])
-    columns = ["fold", "labels", "pool", "tested", "accuracy", "mAP@3", "mAP", "precision", "recall", "F1"]
-    table(columns + ["labels only"] * bool(alone), rows)
-    say("Figures are percentages. Precision, recall and F1 are of the tags, averaged over the classes.")
-    say(f"Accuracy is {100 * evaluation.accuracy:.1f}, with a deviation of {100 * evaluation.accuracy_sd:.1f}.")
-    if alone:
-        best = f"{100 * alone.accuracy:.1f} at best ({alone.method})"
-        say(f"Without the pool it is {best}, with a deviation of {100 * alone.accuracy_sd:.1f}.")
-    for name, other in (("The teacher", evaluation.teacher), ("A linear probe on its frames", evaluation.linear_probe)):
-        say(f"{name} has an accuracy of {100 * other.accuracy:.1f} and a mAP of {100 * other.map:.1f}.")

@@ -1,1 +1,1 @@
-"""Cross-validation of the whole job."""
+"""Cross-validation of the whole job and of recipes, and its reports."""

@@ -1,25 +1,33 @@
-"""Cross-validates the whole job and, where labels are few, shows what the pool adds."""
+"""Cross-validates the whole job or any recipes, all on the same splits."""
 
-import statistics
-from collections import defaultdict
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 
 from earmark.errors import UsageError
-from earmark.evaluation.references import Scores
-from earmark.evaluation.splits import Split, classes_of, fold_names, split, with_folds
-from earmark.evaluation.trials import Method, Trial, Trials
+from earmark.evaluation.corpus import Corpus, copies_in
+from earmark.evaluation.figures import Results, study_of
+from earmark.evaluation.kept import Kept, Trial
+from earmark.evaluation.recipe_trials import Attempt, run_attempt
+from earmark.evaluation.splits import Split, fold_names, leak_notes, split, with_folds
+from earmark.evaluation.study import Study
+from earmark.evaluation.trials import Method, Trials
 from earmark.ingest.items import Item
 from earmark.ingest.scratch import scratch_folder
 from earmark.jobs.cluster import Cluster
-from earmark.metrics import measure
+from earmark.jobs.job import Job
 from earmark.progress import Progress
-from earmark.records import Evaluation, Fold, LabelsOnly, Metrics
+from earmark.serving.sampling import evenly
 from earmark.settings import Settings
+from earmark.settings.recipes import WHOLE_JOB
+from earmark.ssl.heads import require_libraries
+from earmark.ssl.hub import fetch
 
 FULL: Method = "with the pool"
 LABELS_ALONE: tuple[Method, ...] = ("student", "encoder zero")
+EMBEDDED = 400  # test clips of the first fold
 
 
 @dataclass(frozen=True)
@@ -37,69 +45,76 @@ class Protocol:
             raise UsageError("Draws are of the labels to keep, so they need a number of labels for each class.")
 
 
-def cross_validate(items: list[Item], protocol: Protocol, settings: Settings, progress: Progress) -> Evaluation:
-    splits = draw_splits(with_folds(items, protocol.seed), protocol)
-    methods = (FULL, *(LABELS_ALONE if protocol.labels_per_class and protocol.baselines else ()))
-    results: dict[Method, list[tuple[Split, Trial]]] = defaultdict(list)
+@contextmanager
+def cross_validated(
+    items: list[Item], names: list[str], protocol: Protocol, settings: Settings, progress: Progress
+) -> Iterator[list[Study]]:
+    """A study of each recipe. Their audio can be read, and their trials are kept, until the block ends well."""
+    recipes = {name: settings.recipe(name) for name in names if name != WHOLE_JOB}
+    for recipe in recipes.values():
+        require_libraries(recipe)
+    fetch(recipe.backbone for recipe in recipes.values() if recipe.backbone)
+    draw_splits(with_folds(items, protocol.seed), protocol)  # refuses wrong folds before any work
     with (
         scratch_folder() as scratch,
         Cluster(settings) as cluster,
         Trials(settings, cluster, scratch, progress) as trials,
+        trials.scratch_job() as job,
     ):
-        for _, parts in splits:
-            for method in methods:
-                results[method].append((parts, trials.get(parts, method)))
-        trials.forget()
+        corpus = Corpus.of(job, items)
+        copies = copies_in(job, corpus)
+        items = with_folds(items, protocol.seed, copies)
+        draws, splits = zip(*draw_splits(items, protocol, copies), strict=True)
+        audible = [item.id for item in splits[0].test if item.id in corpus.sounds]
+        embedded = [[audible[row] for row in evenly(len(audible), EMBEDDED)]] + [[]] * (len(splits) - 1)
 
-    classes = sorted({name for item in items for name in classes_of(item)})
-    pooled = {method: _measure(pairs, classes) for method, pairs in results.items()}
-    each = {method: [_measure([pair], classes) for pair in pairs] for method, pairs in results.items()}
-    spread = {method: round(statistics.pstdev(one.accuracy for one in own), 4) for method, own in each.items()}
-    rival = max(methods[1:], key=lambda method: pooled[method].accuracy, default=None)
-    folds = [
-        Fold(
-            **asdict(each[FULL][number]),
-            fold=parts.fold,
-            draw=draw + 1,
-            labeled=len(parts.labelled),
-            pool=len(parts.pool),
-            tested=len(parts.test),
-            train_s=results[FULL][number][1].train_s,
-            labels_only=each[rival][number] if rival else None,
-        )
-        for number, (draw, parts) in enumerate(splits)
-    ]
-    labels_only = LabelsOnly(**asdict(pooled[rival]), accuracy_sd=spread[rival], method=rival) if rival else None
-    return Evaluation(
-        **asdict(pooled[FULL]),
-        accuracy_sd=spread[FULL],
-        labels_only=labels_only,
-        teacher=_measure([(parts, _scored(trial, trial.teacher)) for parts, trial in results[FULL]], classes),
-        linear_probe=_measure([(parts, _scored(trial, trial.probe)) for parts, trial in results[FULL]], classes),
-        folds=folds,
-    )
+        seed, pairs = settings.training.seed, list(zip(splits, embedded, strict=True))
+        attempts = [
+            Attempt(name, recipe, parts, corpus.only(parts.labelled + parts.test), seed, own)
+            for name, recipe in recipes.items()
+            for parts, own in pairs
+        ]
+        found = _attempted(job, trials.kept, attempts)
+        results = {name: Results(found[n * len(splits) :][: len(splits)], {}) for n, name in enumerate(recipes)}
+        if WHOLE_JOB in names:
+            alone = LABELS_ALONE if protocol.labels_per_class and protocol.baselines else ()
+            full = [trials.get(parts, FULL, own) for parts, own in pairs]
+            results[WHOLE_JOB] = Results(full, {x: [trials.get(parts, x) for parts in splits] for x in alone})
+        notes = leak_notes(items, copies) + _unheard_notes(items, corpus)
+        yield [study_of(name, results[name], list(splits), list(draws), embedded[0], corpus, notes) for name in names]
+        trials.kept.forget()
 
 
-def draw_splits(items: list[Item], protocol: Protocol) -> list[tuple[int, Split]]:
+def draw_splits(
+    items: list[Item], protocol: Protocol, copies: dict[str, set[str]] | None = None
+) -> list[tuple[int, Split]]:
     """A fold's draws are the same whichever other folds are tested."""
     names = fold_names(items)
     if unknown := set(protocol.test_folds) - set(names):
         raise UsageError(f"There is no fold {', '.join(sorted(unknown))}. The folds are {', '.join(names)}.")
     return [
-        (draw, split(items, name, protocol.labels_per_class, np.random.default_rng([protocol.seed, number, draw])))
-        for number, name in enumerate(names)
+        (draw, split(items, name, protocol.labels_per_class, np.random.default_rng([protocol.seed, n, draw]), copies))
+        for n, name in enumerate(names)
         if name in (protocol.test_folds or names)
         for draw in range(protocol.draws)
     ]
 
 
-def _scored(trial: Trial, scores: Scores) -> Trial:
-    """With another model's scores, which are tags from a half up."""
-    return replace(trial, scores=scores, tags=[[name for name in row if row[name] >= 0.5] for row in scores])
+def _attempted(job: Job, kept: Kept, attempts: list[Attempt]) -> list[Trial]:
+    def name_of(attempt: Attempt) -> str:
+        return kept.name(attempt.parts, attempt.recipe, attempt.seed, attempt.embedded, job.home.settings.silence)
+
+    names = {id(attempt): name_of(attempt) for attempt in attempts}
+    trials = {name: trial for name in names.values() if (trial := kept.get(name))}
+    if due := list({names[id(each)]: [each] for each in attempts if names[id(each)] not in trials}.values()):
+        advance = job.progress("Training recipes", len(due))
+        for [attempt], trial in job.cluster.map(run_attempt, due, wants_gpu=True):
+            trials[names[id(attempt)]] = kept.put(names[id(attempt)], trial)
+            advance(1)
+    return [trials[names[id(attempt)]] for attempt in attempts]
 
 
-def _measure(pairs: list[tuple[Split, Trial]], classes: list[str]) -> Metrics:
-    truth = [[name in classes_of(item) for name in classes] for parts, _ in pairs for item in parts.test]
-    scores = [[row.get(name, 0) for name in classes] for _, trial in pairs for row in trial.scores]
-    tagged = [[name in row for name in classes] for _, trial in pairs for row in trial.tags]
-    return measure(np.array(truth), np.array(scores), np.array(tagged))
+def _unheard_notes(items: list[Item], corpus: Corpus) -> list[str]:
+    unheard = [item.source for item in items if item.labels and item.id not in corpus.sounds]
+    text = "Labelled clips that are silent or cannot be read, and count as wrong"
+    return [f"{text}: {len(unheard):,}, such as {unheard[0]}."] if unheard else []

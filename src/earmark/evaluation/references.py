@@ -1,41 +1,75 @@
-"""What the teacher and a linear probe make of the test clips, for comparison with the student."""
+"""What stands beside the student's scores: the teacher's and a linear probe's, learning curves, and its costs."""
+
+import math
+import time
+from dataclasses import replace
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
+from earmark.evaluation.corpus import Corpus
+from earmark.evaluation.kept import Scores, Trial
 from earmark.ingest.items import Item
+from earmark.ingest.samples import Chunk
 from earmark.jobs.frames import cached_frames
-from earmark.jobs.ingest import ingest
 from earmark.jobs.job import Job
 from earmark.jobs.material import gather
+from earmark.serving.encoder import ONNX_PART, Encoder, pool_windows
+from earmark.serving.recogniser import Recogniser
 from earmark.ssl import excerpts
-from earmark.ssl.teacher import Teacher, embeddings
-from earmark.store import contents, models, uploads
-
-Scores = list[dict[str, float]]
+from earmark.ssl.recipe_teacher import load_teacher
+from earmark.ssl.teacher import embeddings
+from earmark.store import models
+from earmark.store.models import Model
+from earmark.times import Timeline, to_seconds
 
 PROBE_PENALTY = 10  # C
+TIMED_CLIPS = 100
 
 
-def reference_scores(job: Job, test: list[Item]) -> tuple[Scores, Scores]:
-    """The teacher's and the probe's, for each clip. This ingests the clips, so all training must be over.
+def measured(job: Job, test: list[Item], trial: Trial) -> Trial:
+    """With the references' scores, the curves and the costs. This ingests the clips, so all training must be over."""
+    files, corpus = job.home.files, Corpus.of(job, test, may_fail=True)
+    with job.home.reading() as db:
+        teacher, encoder, model = (models.in_role(db, role) for role in ("teacher", "encoder", "recogniser"))
+    assert teacher and encoder and model
+    by_teacher, by_probe = _reference_scores(job, teacher, test, corpus)
+    recogniser = Recogniser.load(files, model)
+    weights = onnx.load_from_string(encoder.read(files, ONNX_PART)).graph.initializer
+    trained = {"teacher": teacher, "student": encoder}
+    return replace(
+        trial,
+        teacher=by_teacher,
+        probe=by_probe,
+        parameters=sum(math.prod(each.dims) for each in weights) + recogniser.svm.weights.size,
+        tag_s_per_hour=_tagging_cost(Encoder(encoder.read(files, ONNX_PART)), recogniser, corpus),
+        curves={f"{role} {name}": x for role, own in trained.items() for name, x in own.facts["curves"].items()},
+    )
 
-    The probe is a logistic regression on the mean of the frames that the teacher reads. It has the labels alone.
-    """
+
+def _tagging_cost(encoder: Encoder, recogniser: Recogniser, corpus: Corpus) -> float:
+    clips = [corpus.audio(key) for key in list(corpus.sounds)[:TIMED_CLIPS]]
+    with threadpool_limits(1):
+        start = time.process_time()
+        for audio in clips:
+            timeline = Timeline(((0, len(audio)),))
+            recogniser.recognise(pool_windows(encoder.embed_tiles([Chunk(0, audio)]), timeline), timeline)
+        return 3600 * (time.process_time() - start) / to_seconds(max(1, sum(map(len, clips))))
+
+
+def _reference_scores(job: Job, model: Model, test: list[Item], corpus: Corpus) -> tuple[Scores, Scores]:
+    """The probe is a logistic regression on the mean of the frames that the teacher reads. It has the labels alone."""
     home, material = job.home, gather(job)
-    ingest(job, test, [])
-    with home.reading() as db:
-        model = models.in_role(db, "teacher")
-        taken = uploads.by_ids(db, [item.id for item in test])
-        stored = contents.by_ids(db, filter(None, (upload.content_id for upload in taken.values())))
-    assert model
-    teacher, classes = Teacher.load(home.files, model), material.classes
+    teacher, classes = load_teacher(home.files, model), material.classes
     budget_s = home.settings.training.labelled_hours * 3600
     labelled, targets = excerpts.from_labels(material.labelled, material.labels, classes, budget_s)
-    heard = {key: excerpts.cut(stored[upload.content_id]) for key, upload in taken.items() if upload.content_id}
-    frames = cached_frames(job, home.settings.backbone, labelled + [each for own in heard.values() for each in own])
+    heard = {key: excerpts.cut(content) for key, content in corpus.sounds.items()}
+    tested = [each for own in heard.values() for each in own]
+    frames = cached_frames(job, tuple(teacher.shape.backbones), labelled + tested)
     weights = _fit_probe(np.concatenate([embeddings([teacher.reduce(frames.read(x))]) for x in labelled]), targets)
 
     by_teacher, by_probe = [], []

@@ -57,7 +57,7 @@ def discover(job: Job, count: int | None) -> None:
             clusters.start_again(db, known.values())
             for number, rows in enumerate(found):
                 _found(db, known.get(number) or clusters.add(db), [ids[row] for row in rows], vectors[rows])
-        _name(job)
+        _name(job, also_outdated=True)
         _place(job, job.home.query(lambda db: _unplaced(job, db)))
         refit(job)
 
@@ -134,11 +134,11 @@ def _found_new(job: Job, new: list[int]) -> set[int]:
         return {_found(db, clusters.add(db), [strangers[row] for row in own], vectors[own]) for own in found}
 
 
-def _name(job: Job) -> None:
-    if job.home.query(clusters.any_unnamed):
-        from earmark.serving.topics.naming import name_clusters
+def _name(job: Job, also_outdated: bool = False) -> None:
+    from earmark.serving.topics.naming import new_names
 
-        names = job.home.query(lambda db: name_clusters(db, job.home.files))
+    if also_outdated or any(each.name == clusters.placeholder(each.id) for each in job.home.query(clusters.listed)):
+        names = job.home.query(lambda db: new_names(db, job.home.files, also_outdated))
         with job.home.writing() as db:
             for cluster_id, name in names.items():
                 clusters.suggest_name(db, cluster_id, name)

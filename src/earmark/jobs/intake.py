@@ -61,7 +61,8 @@ def update_descriptions(job: Job, items: list[Item]) -> None:
     if items:
         with job.home.writing() as db:
             known = uploads.by_ids(db, (item.id for item in items))
-            uploads.put(db, [described(item, known[item.id]) for item in items if item.id in known])
+            uploads.put(db, changed := [described(item, known[item.id]) for item in items if item.id in known])
+        job.report.labels_changed |= any(upload.topic != known[upload.id].topic for upload in changed)
 
 
 def _admitted(

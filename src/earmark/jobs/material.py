@@ -58,7 +58,10 @@ def pool_sample(job: Job, db: Connection, unheard_by: str | None = None) -> list
 def recipe(job: Job) -> dict[str, Any]:
     """The settings that shape a model, where they differ from the defaults: an upgrade alone retrains nothing."""
     shaping = {"backbone": True, "teacher": True, "student": True, "training": {"pool_hours", "labelled_hours", "seed"}}
-    return job.home.settings.model_dump(mode="json", include=shaping, exclude_defaults=True)  # type: ignore[arg-type]
+    settings = job.home.settings
+    changed = settings.model_dump(mode="json", include=shaping, exclude_defaults=True)  # type: ignore[arg-type]
+    paper = settings.teacher_recipe
+    return changed | ({"paper": paper.model_dump(mode="json", exclude_defaults=True)} if paper else {})
 
 
 def pool_has_grown(before: int, now: int) -> bool:

@@ -21,9 +21,9 @@ from earmark.ssl.frames import FrameCache
 from earmark.ssl.holdout import held_out_groups
 from earmark.ssl.lessons import foreign_lessons, real_lesson
 from earmark.ssl.pseudo_labelling import pseudo_label as label_recordings
+from earmark.ssl.recipe_teacher import load_teacher
 from earmark.ssl.student import Student, export
 from earmark.ssl.student_training import train_student
-from earmark.ssl.teacher import Teacher
 from earmark.store import contents, labels, models, outputs, pseudo_labels, uploads
 from earmark.store.files import Files
 from earmark.store.models import Model
@@ -62,14 +62,14 @@ def retrain_student(job: Job, material: Material, teacher: Model) -> None:
 def _fit_student(
     frames: FrameCache, model: Model, chosen: list[Excerpt], targets: NDArray, settings: Settings, advance: Advance
 ) -> Student:
-    teacher, audio = Teacher.load(frames.files, model), excerpts.read_audio(frames.files, chosen)
+    teacher, audio = load_teacher(frames.files, model), excerpts.read_audio(frames.files, chosen)
     real = list(map(partial(real_lesson, teacher), audio, map(frames.read, chosen), targets))
     sounds = foreign_sounds(frames.backbones, settings.voices, 2 * settings.student.steps)
     return train_student(real, foreign_lessons(teacher, sounds, real), settings, advance)
 
 
 def _save_student(files: Files, facts: dict[str, object], teacher_id: str, student: Student) -> Model:
-    return models.write(files, "encoder", {ONNX_PART: export(student)}, facts, teacher_id)
+    return models.write(files, "encoder", {ONNX_PART: export(student)}, facts | {"curves": student.curves}, teacher_id)
 
 
 def _examples(job: Job, material: Material, teacher: Model) -> tuple[list[Excerpt], NDArray[np.float32], int]:

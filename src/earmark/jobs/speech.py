@@ -28,9 +28,13 @@ def transcribe(job: Job) -> None:
         known = ", ".join(whisper.facts["languages"])
         raise EarmarkError(f'transcription.language is "{wanted.language}", and {wanted.model} knows: {known}.')
     with job.home.writing() as db:
+        is_first = models.in_role(db, "transcriber") is None
+        expired = contents.ids_where(db, contents.IS_EXPIRED) if is_first else []
         models.assign(db, "transcriber", whisper.id)
         models.assign(db, "sentences", (models.in_role(db, "sentences") or sentences).id)
         unheard = contents.ids_where(db, ~contents.IS_EXPIRED, ~transcripts.exist(schema.contents.c.id))
+    if expired:
+        job.note(f"Recordings that get no transcript, as their audio has expired: {len(expired):,}.")
     for page, advance in pages(job, "Transcribing", unheard, PAGE):
         _transcribe_page(job, whisper, page, advance)
     _embed(job, sentences)

@@ -30,6 +30,8 @@ def refit(job: Job, role: Role = "topics") -> Model | None:
             advance(1)
             if voters.left_out:
                 job.note(f"Only the {MOST_CHOICES:,} commonest topics are voted on; {voters.left_out:,} are left out.")
+    if model and before and (before.facts["kind"], model.facts["kind"]) == ("discovered", "given"):
+        job.note("Topics were given, so a discovered one now votes only if it is adopted or a rule names it.")
     if model != before:
         with home.writing() as db:
             if model and embedded:

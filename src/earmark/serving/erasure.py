@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from earmark.errors import MissingFileError
 from earmark.serving import vectors
 from earmark.serving.index import WINDOW_BITS, Index, content_ids, write_segment
-from earmark.store import contents, models, outputs, segments
+from earmark.store import clusters, contents, models, outputs, segments
 from earmark.store.files import Files
 from earmark.store.home import Home
 from earmark.store.segments import Segment
@@ -33,6 +33,7 @@ def purge(home: Home, ids: set[int]) -> None:
                 outputs.move(db, tables)
                 segments.swap(db, list(changed), [new for new in changed.values() if new])
                 models.forget_taught(db, home.files, ids)
+                clusters.forget(db, ids)
                 contents.purge(db, ids)
                 return
         ids = unused

@@ -102,7 +102,8 @@ class Index:
         raise KeyError(first)
 
     def ids(self) -> Ids:
-        return np.concatenate([faiss.vector_to_array(self._load(segment).id_map) for segment in self._segments])
+        maps = (faiss.vector_to_array(self._load(segment).id_map) for segment in self._segments)
+        return np.concatenate([np.empty(0, np.int64), *maps])
 
     def entries(self, batch: int = 65_536) -> Iterable[tuple[Ids, Floats]]:
         for segment in self._segments:

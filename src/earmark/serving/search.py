@@ -17,6 +17,7 @@ from earmark.serving.topics.lookup import TopicLookup
 from earmark.serving.vectors import windows_of
 from earmark.store import clusters, contents, labels, scores, uploads
 from earmark.store.files import Files
+from earmark.store.given_topics import key_of, names_in
 from earmark.store.uploads import Upload
 
 PROBES = 16  # windows of the query that are looked up in the index
@@ -77,13 +78,13 @@ class Sieve:
             found = {
                 key: found[key] for key, own in heard.items() if any(x.label.casefold() in names for x in own.tags)
             }
-        if topic := only.topic and only.topic.casefold():
+        if topic := only.topic and key_of(only.topic):
             voted = self._topics.of_stored(db, self._files, found) if self._topics else {}
-            has_it = {key for key, own in voted.items() if topic in [each.topic.casefold() for each in own]}
-            named = {each.id for each in clusters.listed(db) if each.name.casefold() == topic}
+            has_it = {key for key, own in voted.items() if topic in [key_of(each.topic) for each in own]}
+            named = {each.id for each in clusters.listed(db) if key_of(each.name) == topic}
             has_it |= {key for key, cluster_id in clusters.of_contents(db, found).items() if cluster_id in named}
             found = {
-                key: [x for x in own if key in has_it or (x.topic or "").casefold() == topic]
+                key: [x for x in own if key in has_it or topic in map(key_of, names_in(x.topic))]
                 for key, own in found.items()
             }
         return {key: kept for key, own in found.items() if (kept := [x for x in own if x.id != only.leave_out])}

@@ -3,17 +3,18 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from earmark.errors import EarmarkError
+from earmark.errors import EarmarkError, UsageError
 from earmark.settings.classes import ClassSettings
 from earmark.settings.download import DownloadSettings
 from earmark.settings.moderation import QueueSettings, Rule, WebhookSettings
+from earmark.settings.recipes import BUILT_IN, WHOLE_JOB, Recipe, resolve
 from earmark.settings.server import ServerSettings
 from earmark.settings.storage import RetentionSettings, StoreSettings
-from earmark.settings.table import ONE_OR_MORE, Table
+from earmark.settings.table import ONE_OR_MORE, Table, explained
 from earmark.settings.transcription import TranscriptionSettings
 
 SETTINGS_FILE = "earmark.toml"
@@ -47,6 +48,7 @@ class TeacherSettings(Table):
     networks: Annotated[tuple[Network, ...], ONE_OR_MORE] = Field(("tdnn", "tcdcn"), min_length=1)
     width: int = Field(128, ge=8, le=2048, multiple_of=8)
     steps: int = Field(400, ge=1)
+    recipe: str | None = Field(None, min_length=1)
 
 
 class StudentSettings(Table):
@@ -79,6 +81,7 @@ class Settings(Table):
     silence: SilenceSettings = SilenceSettings()
     teacher: TeacherSettings = TeacherSettings()
     student: StudentSettings = StudentSettings()
+    recipes: dict[str, dict[str, Any]] = Field(default_factory=dict)
     recogniser: RecogniserSettings = RecogniserSettings()
     training: TrainingSettings = TrainingSettings()
     transcription: TranscriptionSettings = TranscriptionSettings()
@@ -127,6 +130,29 @@ class Settings(Table):
             raise ValueError(f'"{odd[0]}" is not a bare host name such as "media.example.com".')
         return tuple(host.lower().strip("[]") for host in hosts)
 
+    @model_validator(mode="after")
+    def _recipes_resolve(self) -> Self:
+        for name in self.recipes:
+            if name in (WHOLE_JOB, *BUILT_IN) or name.replace(",", " ").split() != [name]:
+                raise ValueError(f'A recipe cannot be called "{name}". Choose a new name without spaces or commas.')
+        try:
+            for name in self.recipes:
+                self.recipe(name)
+            if (recipe := self.teacher_recipe) and recipe.network not in ("tdnn", "tcdcn"):
+                raise ValueError(f'teacher.recipe must be a TDNN or a TCDCN, and "{self.teacher.recipe}" is neither.')
+        except UsageError as error:
+            raise ValueError(str(error)) from error
+        return self
+
+    def recipe(self, text: str) -> Recipe:
+        recipe = resolve(text, self.recipes)
+        wants_trunk = recipe.features == "backbone" and not recipe.backbone
+        return recipe.model_copy(update={"backbone": self.trunk}) if wants_trunk else recipe
+
+    @property
+    def teacher_recipe(self) -> Recipe | None:
+        return self.recipe(self.teacher.recipe) if self.teacher.recipe else None
+
     @property
     def trunk(self) -> str:
         return self.student.trunk or (NO_BACKBONE if self.backbone == (NO_BACKBONE,) else DEFAULT_TRUNK)
@@ -154,10 +180,4 @@ def load_settings(path: Path) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise EarmarkError(f"{path} is not valid TOML: {error}.") from error
     except ValidationError as error:
-        first = error.errors()[0]
-        steps = (str(step + 1 if isinstance(step, int) else step) for step in first["loc"])
-        place = ", ".join(filter(None, [str(path), ".".join(steps)]))
-        cause = first["msg"].removeprefix("Value error, ")
-        is_shown = first["type"] not in ("value_error", "missing") and first["loc"][:1] != ("webhook",)  # or secret
-        got = f"; got {first['input']!r}." if is_shown else ""
-        raise EarmarkError(f"{place}: {cause}{got}") from error
+        raise EarmarkError(explained(str(path), error)) from error

@@ -33,7 +33,7 @@ class Rule(Table):
     def _named_for_its_subject(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        return {"name": next((values[key] for key in SUBJECTS if values.get(key) is not None), "a rule")} | values
+        return {"name": next((values[key] for key in SUBJECTS if values.get(key)), "a rule")} | values
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:

@@ -3,7 +3,7 @@
 import difflib
 from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -23,3 +23,13 @@ class Table(BaseModel):
                 )
                 raise ValueError(f'"{key}" is not a setting. {hint}')
         return values
+
+
+def explained(source: str, error: ValidationError) -> str:
+    """The first fault, with its place."""
+    first = error.errors()[0]
+    steps = (str(step + 1 if isinstance(step, int) else step) for step in first["loc"])
+    place = ", ".join(filter(None, [source, ".".join(steps)]))
+    cause = first["msg"].removeprefix("Value error, ")
+    is_shown = first["type"] not in ("value_error", "missing") and first["loc"][:1] != ("webhook",)  # or secret
+    return f"{place}: {cause}" + (f"; got {first['input']!r}." if is_shown else "")

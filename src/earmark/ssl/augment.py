@@ -4,6 +4,7 @@ import numpy as np
 import torch
 import torchaudio
 from numpy.typing import NDArray
+from scipy.signal import fftconvolve
 
 from earmark.ingest.samples import Floats, Pcm, as_floats
 from earmark.times import SAMPLE_RATE
@@ -14,6 +15,8 @@ SILENT_EDGE_SHARE = 0.3
 SILENT_EDGE = SAMPLE_RATE // 4  # samples, at most
 COLOUR_DB = 3.0  # the deviation of a random equaliser's bands
 COLOUR_BANDS = 5
+REVERBERATION_S = (0.2, 0.9)  # until it is 60 dB down
+REVERBERATION_DB = (-10, 3)  # beside the direct sound
 
 
 def change_speed(audio: Floats, speed: float) -> Floats:
@@ -21,6 +24,16 @@ def change_speed(audio: Floats, speed: float) -> Floats:
     if speed == 1:
         return audio
     return torchaudio.functional.speed(torch.from_numpy(audio), SAMPLE_RATE, speed)[0].numpy()
+
+
+def reverberate(audio: Floats, rng: np.random.Generator) -> Floats:
+    """In a made-up room, at the same length and level: the direct sound, then noise that dies away."""
+    length = round(rng.uniform(*REVERBERATION_S) * SAMPLE_RATE)
+    response = rng.normal(size=length) * np.geomspace(1, 1e-3, length)
+    response *= 10 ** (rng.uniform(*REVERBERATION_DB) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    heard = fftconvolve(audio, response)[: len(audio)]
+    return (heard * np.linalg.norm(audio) / max(np.linalg.norm(heard), 1e-12)).astype(np.float32)
 
 
 def random_crop(audio: Pcm, length: int, rng: np.random.Generator) -> tuple[Floats, int]:

@@ -20,8 +20,9 @@ from earmark.errors import EarmarkError
 from earmark.ingest.samples import Floats
 from earmark.serving.frontend import FRAME, HOP, TILE, log_mel, tile_count
 from earmark.settings import NO_BACKBONE
+from earmark.settings.recipes import Input
 from earmark.ssl.device import best_device, fast_precision
-from earmark.ssl.hub import WEIGHTS, model_folder
+from earmark.ssl.hub import FEATURES, WEIGHTS, model_folder
 from earmark.ssl.trunk import Trunk
 from earmark.times import SAMPLE_RATE
 
@@ -46,6 +47,21 @@ class PlainFeatures(Backbone):
     def frames(self, audio: Floats) -> list[Tensor]:
         frames = torch.from_numpy(log_mel(audio[None])[0].T)
         return [frames, frames.diff(dim=0, prepend=frames[:1]).abs()]
+
+
+class RecipeFeatures(Backbone):
+    def __init__(self, wanted: Input) -> None:
+        self._wanted = wanted
+
+    def frames(self, audio: Floats) -> list[Tensor]:
+        from earmark.ssl.features import features  # which may in turn read a backbone
+
+        return [features(audio, self._wanted)]
+
+
+def features_as_backbone(wanted: Input) -> str:
+    """The name under which a recipe's features are computed and cached."""
+    return f"{FEATURES}{wanted.model_dump_json()}"
 
 
 class ImageBackbone(Backbone):
@@ -156,6 +172,8 @@ _TRANSFORMERS: dict[str, Callable[[Path], Backbone]] = {
 def load_backbone(name: str) -> Backbone:
     if name == NO_BACKBONE:
         return PlainFeatures()
+    if name.startswith(FEATURES):
+        return RecipeFeatures(Input.model_validate_json(name.removeprefix(FEATURES)))
     folder = model_folder(name)
     config = json.loads((folder / "config.json").read_text())
     if config.get("model_type") in _TRANSFORMERS:

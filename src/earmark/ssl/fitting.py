@@ -1,6 +1,6 @@
 """What the teacher's and the student's training share: the examples' weights, the loss and the loop."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,6 +18,7 @@ from earmark.ssl.parallel import agree, average_gradients
 WARM_UP = 0.15  # of the steps
 WEIGHT_DECAY = 0.01
 GRADIENT_LIMIT = 2.0
+CURVE_POINTS = 40
 
 Loss = Callable[..., Tensor]
 """Of a batch's tensors, which are on the parameters' device."""
@@ -46,29 +47,49 @@ def half_balanced(targets: NDArray) -> NDArray[np.float64]:
     return (class_weights(targets) + 1 / len(targets)) / 2
 
 
-def masked_loss(logits: Tensor, targets: Tensor) -> Tensor:
+def masked_loss(logits: Tensor, targets: Tensor, presence_weights: Tensor | None = None) -> Tensor:
     """Binary cross-entropy, summed over an example's classes. Unknown targets are NaN and count for nothing."""
-    losses = functional.binary_cross_entropy_with_logits(logits, targets.nan_to_num(), reduction="none")
+    losses = functional.binary_cross_entropy_with_logits(
+        logits, targets.nan_to_num(), pos_weight=presence_weights, reduction="none"
+    )
     return (losses * ~targets.isnan()).sum(1).mean()
 
 
 def optimise(
     groups: list[dict[str, Any]], steps: int, draw: Callable[[], Sequence[Tensor]], loss: Loss, advance: Advance
-) -> None:
-    """AdamW on the loss of drawn batches, rising to each group's `lr` and falling to zero."""
+) -> list[float]:
+    """AdamW on the loss of drawn batches, rising to each group's `lr` and falling to zero. Gives the loss's course."""
     optimiser = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
-    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
-    agree(parameters)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (WARM_UP * steps), (1 + np.cos(np.pi * step / steps)) / 2)
     )
+    losses = descend(optimiser, (draw() for _ in range(steps)), loss, advance, schedule, GRADIENT_LIMIT)
+    return [round(float(some.mean()), 4) for some in np.array_split(losses, min(CURVE_POINTS, steps))]
+
+
+def descend(
+    optimiser: torch.optim.Optimizer,
+    batches: Iterable[Sequence[Tensor]],
+    loss: Loss,
+    advance: Advance,
+    schedule: torch.optim.lr_scheduler.LRScheduler | None = None,
+    gradient_limit: float | None = None,
+) -> NDArray:
+    """A step for each batch. Gives their losses."""
+    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
+    agree(parameters)
+    losses = []
     # NumPy's idle threads would spin against torch's.
     with reusing_memory(), repeatable_convolutions(), threadpool_limits(1, "blas"):
-        for _ in range(steps):
+        for batch in batches:
             optimiser.zero_grad()
-            loss(*(part.to(parameters[0].device) for part in draw())).backward()
+            (value := loss(*(part.to(parameters[0].device) for part in batch))).backward()
+            losses.append(value.detach())
             average_gradients(parameters)
-            torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_LIMIT)
+            if gradient_limit:
+                torch.nn.utils.clip_grad_norm_(parameters, gradient_limit)
             optimiser.step()
-            schedule.step()
+            if schedule:
+                schedule.step()
             advance(1)
+    return torch.stack(losses).cpu().numpy()

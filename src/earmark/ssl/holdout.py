@@ -1,4 +1,4 @@
-"""Chooses the labelled groups that the student never hears, so that calibration has something unseen."""
+"""Chooses the labelled groups that a network never hears, so that calibration and selection have something unseen."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -7,7 +7,9 @@ SHARE = 0.15  # of each class's groups
 LEAST_KEPT = 2  # groups of each class
 
 
-def held_out_groups(classes: dict[int, list[str]], groups: dict[int, str], keys: dict[int, str]) -> set[str]:
+def held_out_groups(
+    classes: dict[int, list[str]], groups: dict[int, str], keys: dict[int, str], share: float = SHARE
+) -> set[str]:
     """From each content's classes, group and key. Contents of no class count as one more class."""
     members: dict[str, set[str]] = defaultdict(set)
     order: dict[str, bytes] = {}
@@ -19,7 +21,7 @@ def held_out_groups(classes: dict[int, list[str]], groups: dict[int, str], keys:
     taken: Counter[str] = Counter()
     held = set()
     for group in sorted(members, key=order.__getitem__):
-        is_wanted = any(taken[name] < max(1, round(SHARE * sizes[name])) for name in members[group])
+        is_wanted = any(taken[name] < max(1, round(share * sizes[name])) for name in members[group])
         if is_wanted and all(sizes[name] - taken[name] > max(LEAST_KEPT, sizes[name] / 2) for name in members[group]):
             held.add(group)
             taken.update(members[group])

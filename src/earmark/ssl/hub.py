@@ -7,6 +7,7 @@ from earmark.errors import EarmarkError
 from earmark.settings import NO_BACKBONE, Settings
 
 WEIGHTS = "model.safetensors"  # never a pickle
+FEATURES = "features:"  # starts the name of a recipe's features, which stand in for a backbone
 TEXT_FILES = ("tokenizer.json",)
 
 
@@ -47,12 +48,14 @@ def voice_file(name: str) -> Path:
 def fetch_all(settings: Settings) -> dict[str, Path]:
     """Each model's folder."""
     spoken = (settings.transcription.model, settings.transcription.sentence_model) if settings.speech else ()
-    folders = fetch([*settings.backbone, settings.trunk]) | {name: model_folder(name, TEXT_FILES) for name in spoken}
+    recipe = settings.teacher_recipe
+    backbones = settings.backbone if recipe is None else filter(None, [recipe.backbone])
+    folders = fetch([*backbones, settings.trunk]) | {name: model_folder(name, TEXT_FILES) for name in spoken}
     return folders | {name: voice_file(name).parent for name in settings.voices}
 
 
 def fetch(names: Iterable[str]) -> dict[str, Path]:
-    return {name: model_folder(name) for name in names if name != NO_BACKBONE}
+    return {name: model_folder(name) for name in names if name != NO_BACKBONE and not name.startswith(FEATURES)}
 
 
 def _cached(name: str) -> Path | None:

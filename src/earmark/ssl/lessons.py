@@ -10,7 +10,8 @@ from earmark.ingest.samples import Floats, Pcm
 from earmark.serving.encoder import unit
 from earmark.serving.frontend import TILE, tile_count
 from earmark.ssl.frames import Frames
-from earmark.ssl.teacher import Teacher, by_tile, embeddings
+from earmark.ssl.recipe_teacher import AnyTeacher
+from earmark.ssl.teacher import by_tile, embeddings
 
 TILES = 2  # that the student hears at once
 WHOLE_WEIGHT = 0.5  # of the excerpt's embedding, beside the moment's
@@ -37,7 +38,7 @@ class Lesson:
         return self.targets[min(first, len(self.targets) - 1)], unit(heard)
 
 
-def real_lesson(teacher: Teacher, audio: Pcm, frames: Frames, targets: NDArray[np.float32]) -> Lesson:
+def real_lesson(teacher: AnyTeacher, audio: Pcm, frames: Frames, targets: NDArray[np.float32]) -> Lesson:
     """A label says that a class is heard somewhere. It counts fully where the teacher hears the class best."""
     clip, tiles = teacher.reduce(frames), tile_count(len(audio))
     if tiles <= TILES + 1:
@@ -46,7 +47,7 @@ def real_lesson(teacher: Teacher, audio: Pcm, frames: Frames, targets: NDArray[n
     return Lesson(audio, targets * (scores / scores.max(axis=0)) ** LOCATING_POWER, by_tile(clip, len(audio)))
 
 
-def foreign_lessons(teacher: Teacher, sounds: list[tuple[Pcm, Frames]], real: list[Lesson]) -> list[Lesson]:
+def foreign_lessons(teacher: AnyTeacher, sounds: list[tuple[Pcm, Frames]], real: list[Lesson]) -> list[Lesson]:
     """Every class is absent from a generated sound, unless it may be one: generated speech says nothing of "speech"."""
     clips = [teacher.reduce(frames) for _, frames in sounds]
     vectors, targets = embeddings(clips), teacher.predict(clips)

@@ -2,7 +2,7 @@
 
 from earmark.ssl.excerpts import Excerpt
 from earmark.ssl.frames import FrameCache
-from earmark.ssl.teacher import Teacher
+from earmark.ssl.recipe_teacher import load_teacher
 from earmark.store import pseudo_labels
 from earmark.store.models import Model
 from earmark.store.outputs import Written
@@ -15,7 +15,7 @@ def pseudo_label(frames: FrameCache, model: Model, recordings: list[list[Excerpt
     """Writes one file of soft labels, for the excerpts of some recordings."""
     excerpts = [excerpt for own in recordings for excerpt in own]
     frames.fill(excerpts)
-    teacher = Teacher.load(frames.files, model)
+    teacher = load_teacher(frames.files, model)
     predictions = teacher.predict([teacher.reduce(frames.read(excerpt)) for excerpt in excerpts])
     guesses = []
     for excerpt, row in zip(excerpts, predictions.tolist(), strict=True):

@@ -23,6 +23,7 @@ class Student(nn.Module):
     def __init__(self, trunk: str) -> None:
         super().__init__()
         self.trunk = Trunk(trunk)
+        self.curves: dict[str, list[float]] = {}  # of its training
         self.dimensions = DIMENSIONS if self.trunk.is_pretrained else PLAIN_DIMENSIONS
         self.projection = Projection(sum(self.trunk.sizes), self.dimensions, dropout=0.1)
 

@@ -61,7 +61,7 @@ def train_student(real: list[Lesson], foreign: list[Lesson], settings: Settings,
             {"params": student.projection.parameters(), "lr": PROJECTION_RATE},
             {"params": [*classifier.parameters(), *imitator.parameters()], "lr": HEAD_RATE},
         ]
-        optimise(groups, settings.student.steps, draw, loss, advance)
+        student.curves["loss"] = optimise(groups, settings.student.steps, draw, loss, advance)
     return student.eval()
 
 

@@ -12,14 +12,11 @@ from torch.nn import functional
 from earmark.ingest.samples import Floats
 from earmark.serving.frontend import tile_count
 from earmark.settings import NO_BACKBONE, Network
-from earmark.ssl.device import best_device
 from earmark.ssl.frames import Frames
 from earmark.ssl.networks.layers import pad_batch, pool_mean
 from earmark.ssl.networks.tcdcn import Tcdcn
 from earmark.ssl.networks.tdnn import Tdnn
 from earmark.ssl.projection import Projection
-from earmark.store.files import Files
-from earmark.store.models import Model
 
 WEIGHTS_PART = "teacher.safetensors"
 CHANNELS = 160  # kept of each backbone
@@ -49,7 +46,7 @@ class Member(nn.Module):
         )
         self.linear = nn.Linear(inputs, classes)
         nn.init.zeros_(self.linear.weight)
-        nn.init.constant_(self.network.output.bias, -np.log(max(1, classes - 1)))
+        nn.init.constant_(self.network.get_parameter("output.bias"), -np.log(max(1, classes - 1)))
 
     def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
         return self.network(frames, mask) + LINEAR_GAIN * self.linear(functional.normalize(pool_mean(frames, mask)))
@@ -59,6 +56,7 @@ class Teacher(nn.Module):
     def __init__(self, shape: TeacherShape) -> None:
         super().__init__()
         self.shape = shape
+        self.curves: dict[str, list[float]] = {}  # of its training
         kept = [min(CHANNELS, channels) for channels in shape.channels]
         self.projections = nn.ModuleList(map(Projection, shape.channels, kept))
         self.members = nn.ModuleList(Member(kind, sum(kept), shape) for kind in shape.networks)
@@ -85,12 +83,6 @@ class Teacher(nn.Module):
     def saved(self) -> tuple[dict[str, bytes], dict[str, Any]]:
         weights = {name: tensor.contiguous().cpu() for name, tensor in self.state_dict().items()}
         return {WEIGHTS_PART: safetensors.torch.save(weights)}, {"shape": asdict(self.shape)}
-
-    @classmethod
-    def load(cls, files: Files, model: Model) -> "Teacher":
-        teacher = cls(TeacherShape(**model.facts["shape"]))
-        teacher.load_state_dict(safetensors.torch.load(model.read(files, WEIGHTS_PART)))
-        return teacher.to(best_device()).eval()
 
 
 def by_tile(clip: Tensor, samples: int) -> Floats:

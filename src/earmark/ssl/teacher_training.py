@@ -77,12 +77,13 @@ def train_teacher(
 
         length = min(LONGEST_CROP, max(map(len, clips))) if clips[0].is_cuda else 0  # cuDNN plans for each shape
         draw = partial(_draw, clips, targets, weights, length, rng)
-        for member in teacher.members.train():
+        for kind, member in zip(shape.networks, teacher.members.train(), strict=True):
             parts = [
                 {"params": member.get_submodule("network").parameters(), "lr": NETWORK_RATE},
                 {"params": member.get_submodule("linear").parameters(), "lr": LINEAR_RATE},
             ]
-            optimise(parts, settings.teacher.steps, draw, partial(_loss, member), advance)
+            losses = optimise(parts, settings.teacher.steps, draw, partial(_loss, member), advance)
+            teacher.curves[f"{kind} loss"] = losses
     return teacher.eval()
 
 

@@ -1,13 +1,16 @@
 """Discovered topics, their members, and what people decide about them."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select, update
 
 from earmark.errors import ConflictError, NotFoundError, UsageError
-from earmark.store import uploads
+from earmark.store import given_topics, transcripts
 from earmark.store.database import in_batches
+from earmark.store.given_topics import key_of, tidy
+from earmark.store.labels import NO_CLASS
 from earmark.store.schema import cluster_members as members
 from earmark.store.schema import clusters, contents
 from earmark.store.schema import uploads as uploads_table
@@ -25,38 +28,63 @@ _HAS_UPLOAD = exists().where(uploads_table.c.content_id == members.c.content_id)
 class Cluster:
     id: int
     name: str
+    former_names: list[str]
     is_edited: bool
     is_adopted: bool
 
 
 def listed(db: Connection) -> list[Cluster]:
     rows = db.execute(select(clusters).order_by(clusters.c.id))
-    return [Cluster(row.id, row.name, row.is_edited, row.is_adopted) for row in rows]
+    return [Cluster(row.id, row.name, row.former_names, row.is_edited, row.is_adopted) for row in rows]
 
 
 def add(db: Connection) -> int:
-    statement = insert(clusters).values(name="", is_edited=False, is_adopted=False).returning(clusters.c.id)
-    suggest_name(db, cluster_id := db.execute(statement).scalar_one(), "")
+    statement = insert(clusters).values(name="", former_names=[], is_edited=False, is_adopted=False)
+    cluster_id = db.execute(statement.returning(clusters.c.id)).scalar_one()
+    suggest_name(db, cluster_id, "")
     return cluster_id
 
 
 def suggest_name(db: Connection, cluster_id: int, name: str) -> None:
-    """For one that has none of its own. Its id is added where the name is taken."""
-    taken = {each.name.casefold() for each in listed(db) if each.id != cluster_id}
-    taken |= {topic.casefold() for topic in uploads.topic_sizes(db)}
+    """For one that nobody has edited. Its id is added where the name is taken."""
+    known = listed(db)
+    taken = {key_of(each.name) for each in known if each.id != cluster_id} | set(given_topics.listed(db))
     name = name or placeholder(cluster_id)
-    while name.casefold() in taken:
+    while key_of(name) in taken:
         name = f"{name} ({cluster_id})"
-    is_unnamed = clusters.c.name.in_(["", placeholder(cluster_id)]) & ~clusters.c.is_edited
-    db.execute(update(clusters).where(clusters.c.id == cluster_id, is_unnamed).values(name=name))
-
-
-def any_unnamed(db: Connection) -> bool:
-    return any(each.name == placeholder(each.id) and not each.is_edited for each in listed(db))
+    for cluster in (each for each in known if each.id == cluster_id and not each.is_edited):
+        _set_name(db, cluster, name)
 
 
 def placeholder(cluster_id: int) -> str:
     return f"topic {cluster_id}"
+
+
+def todays_name(db: Connection, name: str) -> str:
+    """Of a topic that may since have been renamed or merged."""
+    known = listed(db)
+    if key_of(name) in {key_of(each.name) for each in known} | set(given_topics.listed(db)):
+        return name
+    return next((each.name for each in known if key_of(name) in map(key_of, each.former_names)), name)
+
+
+def forget(db: Connection, content_ids: set[int]) -> None:
+    """Before their purge. A cluster that nobody has edited goes with its last member, and a name with its word."""
+    left = defaultdict(list)
+    for content_id, cluster_id in of_contents(db, content_ids).items():
+        left[cluster_id].append(content_id)
+    for cluster in (each for each in listed(db) if each.id in left and not each.is_edited):
+        staying = select(members.c.content_id).where(members.c.cluster_id == cluster.id, _HAS_UPLOAD)
+        words = transcripts.words_of(" ".join([cluster.name, *cluster.former_names]))
+        if not typical(db, cluster.id, 1):
+            db.execute(delete(clusters).where(clusters.c.id == cluster.id))
+        elif any(
+            any(transcripts.is_said(db, word, some) for some in in_batches(left[cluster.id]))
+            and not transcripts.is_said(db, word, staying)
+            for word in words
+        ):
+            unnamed = update(clusters).values(name=placeholder(cluster.id), former_names=[])
+            db.execute(unnamed.where(clusters.c.id == cluster.id))
 
 
 def start_again(db: Connection, keep: Iterable[int]) -> None:
@@ -97,24 +125,28 @@ def sizes(db: Connection) -> dict[int | None, int]:
 
 def find(db: Connection, name: str) -> Cluster:
     """By id, or else by name."""
-    wanted, known = " ".join(name.split()).casefold(), listed(db)
-    for cluster in [x for x in known if str(x.id) == wanted] + [x for x in known if x.name.casefold() == wanted]:
+    wanted, known = key_of(name), listed(db)
+    for cluster in [x for x in known if str(x.id) == wanted] + [x for x in known if key_of(x.name) == wanted]:
         return cluster
-    if wanted in map(str.casefold, uploads.topic_sizes(db)):
-        raise ConflictError(f'"{name}" was given to uploads, not discovered. Change it in the list that gave it.')
+    if wanted in given_topics.listed(db):
+        raise ConflictError(
+            f'"{name}" was given to uploads, not discovered. Change it in the list that gave it, or to "{NO_CLASS}".'
+        )
     raise NotFoundError(f'No discovered topic has the id or name "{name}". `earmark topics list` shows them.')
 
 
 def rename(db: Connection, cluster: Cluster, name: str) -> None:
     """Under the name of a given topic, an adopted cluster adds its votes to that topic's."""
-    name = " ".join(name.split())
-    if not 0 < len(name) <= LONGEST_NAME or "|" in name or not name.isprintable() or name.isdecimal():
-        raise UsageError(f'A topic\'s name has 1 to {LONGEST_NAME} printable characters, no "|", and is no number.')
+    name = tidy(name)
+    is_plain = name.isprintable() and "|" not in name and not name.isdecimal() and key_of(name) != NO_CLASS
+    if not (0 < len(name) <= LONGEST_NAME and is_plain):
+        raise UsageError(f'A name has 1 to {LONGEST_NAME} printable signs, no "|", and is no number or "{NO_CLASS}".')
     for other in listed(db):
-        if other.id != cluster.id and other.name.casefold() == name.casefold():
+        if other.id != cluster.id and key_of(other.name) == key_of(name):
             raise ConflictError(f'Topic {other.id} is already called "{other.name}". Merge the two, or choose another.')
-    spelling = {topic.casefold(): topic for topic in uploads.topic_sizes(db)}
-    _edit(db, clusters.c.id == cluster.id, name=spelling.get(name.casefold(), name))
+    given = given_topics.listed(db).get(key_of(name))
+    _set_name(db, cluster, given.name if given else name)
+    _edit(db, clusters.c.id == cluster.id)
 
 
 def adopt(db: Connection, cluster: Cluster) -> None:
@@ -126,11 +158,19 @@ def merge(db: Connection, others: list[Cluster], into: Cluster) -> None:
         raise UsageError("Name at least one other topic to merge into it.")
     db.execute(update(members).where(members.c.cluster_id.in_(ids)).values(cluster_id=into.id))
     db.execute(delete(clusters).where(clusters.c.id.in_(ids)))
-    _edit(db, clusters.c.id == into.id, is_adopted=any(each.is_adopted for each in [into, *others]))
+    names = into.former_names + [x for each in others if each.id in ids for x in (each.name, *each.former_names)]
+    _edit(db, clusters.c.id == into.id, is_adopted=any(x.is_adopted for x in [into, *others]), former_names=names)
 
 
 def release(db: Connection, cluster: Cluster) -> None:
     db.execute(update(clusters).where(clusters.c.id == cluster.id).values(is_edited=False, is_adopted=False))
+    if key_of(cluster.name) in given_topics.listed(db):
+        suggest_name(db, cluster.id, "")
+
+
+def _set_name(db: Connection, cluster: Cluster, name: str) -> None:
+    former = [each for each in dict.fromkeys([*cluster.former_names, cluster.name]) if each not in ("", name)]
+    db.execute(update(clusters).where(clusters.c.id == cluster.id).values(name=name, former_names=former))
 
 
 def _edit(db: Connection, which: ColumnElement[bool], **values: object) -> None:

@@ -328,6 +328,7 @@ clusters = Table(
     metadata,
     Column("id", Serial, primary_key=True),
     Column("name", Text, nullable=False),
+    Column("former_names", JSON, nullable=False),  # by which rules still find it
     Column("is_edited", Boolean, nullable=False),
     Column("is_adopted", Boolean, nullable=False),
     _created_at(),

@@ -112,18 +112,6 @@ def latest_failed(db: Connection, most: int) -> list[Upload]:
     return [_upload(row) for row in db.execute(query)]
 
 
-def topic_sizes(db: Connection) -> dict[str, int]:
-    """How many uploads were given each topic."""
-    query = select(uploads.c.topic, func.count()).where(uploads.c.topic.is_not(None), uploads.c.content_id.is_not(None))
-    return dict(db.execute(query.group_by(uploads.c.topic)).all())
-
-
-def with_topic(db: Connection, topic: str, most: int) -> list[int]:
-    """The contents of the latest that were given it."""
-    query = select(uploads.c.content_id).where(uploads.c.topic == topic, uploads.c.content_id.is_not(None))
-    return list(db.scalars(query.distinct().order_by(uploads.c.content_id.desc()).limit(most)))
-
-
 def _values(upload: Upload) -> dict[str, Any]:
     return {
         "source": upload.source,

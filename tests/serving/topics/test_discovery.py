@@ -7,7 +7,8 @@ import pytest
 
 from earmark import Earmark, EarmarkError, UsageError
 from earmark.demo import write_wav
-from tests.helpers import QUICK_SETTINGS, earmark_command, sound
+from earmark.store.home import Home
+from tests.helpers import QUICK_SETTINGS, add_settings, add_transcript, earmark_command, sound
 from tests.web.serving import served
 
 KINDS = ("birds", "engine", "knocks", "siren")
@@ -159,3 +160,28 @@ def test_the_map_puts_each_upload_among_its_kind(earmark):
         assert server.json("GET", f"/v1/uploads/{points[0]['id']}")["topics"][0]["topic"] == "mine"
         server.json("DELETE", f"/v1/uploads/{points[0]['id']}")
         assert points[0]["id"] not in [point["id"] for point in server.json("GET", "/v1/map")]
+
+
+def test_a_rule_keeps_its_cluster_through_renames_merges_and_given_topics(earmark, tmp_path):
+    found = by_kind(earmark)
+    earmark = add_settings(earmark.home, f'[[rules]]\ntopic = "{found["birds"].topic}"\n[queue]\naudit_share = 0')
+    assert earmark.rescore().flagged == 20
+    earmark.rename_topic(found["birds"].id, "forest")
+    [engine] = earmark.show(found["engine"].examples[0])
+    (tmp_path / "one.csv").write_text(f"path,topic\n{engine.source},motors")
+    assert any("now votes only if" in note for note in earmark.run(tmp_path / "one.csv").notes)
+    earmark.rescore()
+    assert len(earmark.queue()) >= 19
+    earmark.merge_topics("forest", into=found["siren"].id)
+    assert earmark.rescore().flagged >= 19
+
+
+def test_a_takedown_takes_its_words_out_of_names_and_its_cluster_if_it_was_the_last(earmark):
+    found, home = by_kind(earmark), Home(earmark.home)
+    for upload_id in (speakers := found["siren"].examples[:3]):
+        add_transcript(home, upload_id, "My name is Rumpelstiltskin.")
+    earmark.discover_topics(4)
+    assert by_kind(earmark)["siren"].topic == "rumpelstiltskin"
+    earmark.delete(*speakers, *(hit.id for hit in earmark.search(id=speakers[0], topic=found["birds"].topic, k=99)))
+    assert sorted(each.size for each in earmark.topics()) == [17, 20, 20]
+    assert not any(b"umpelstiltskin" in path.read_bytes() for path in earmark.home.rglob("*") if path.is_file())

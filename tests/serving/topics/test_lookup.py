@@ -127,3 +127,22 @@ def test_topics_names_seed_the_pool_only_if_they_fit_the_labels():
     rows, columns = named_seeds(words, np.eye(16)[:4], stated).nonzero()
     assert len(rows) == 40 and (truth[rows] == columns).all()
     assert not named_seeds(words, np.eye(16)[4:8], stated).any()
+
+
+def test_a_topic_goes_with_its_last_labelled_upload(themed, sounds):
+    themed.delete(*(sounds.pool / f"birds-{n}.wav" for n in range(3)))
+    assert names(*themed.tag(sounds.new / "birds.wav")) == []
+
+
+def test_a_cell_may_hold_several_topics_or_none(themed, sounds, tmp_path):
+    cells = {"birds": "Forest | caf\u00e9", "knocks": "None"}
+    give(
+        themed, tmp_path / "b.csv", {sounds.pool / f"{kind}-{n}.wav": x for kind, x in cells.items() for n in range(3)}
+    )
+    assert themed.runs()[-1].report.labels_changed
+    assert [sorted(names(x)) for x in themed.tag([sounds.new / f"{x}.wav" for x in cells])] == [
+        ["Forest", "caf\u00e9"],
+        [],
+    ]
+    assert {each.topic: each.size for each in themed.topics()} == {"street": 6, "Forest": 3, "caf\u00e9": 3}
+    assert len(themed.search(sounds.new / "birds.wav", topic="CAFE\u0301")) >= 3

@@ -11,9 +11,10 @@ from earmark.serving.moderation.listener import Listener, clip_around
 from earmark.serving.topics.lookup import live_model
 from earmark.settings import Settings
 from earmark.settings.moderation import Rule
-from earmark.store import label_edits, labels, models
+from earmark.store import clusters, label_edits, labels, models
 from earmark.store.contents import Content
 from earmark.store.files import Files
+from earmark.store.given_topics import key_of
 from earmark.store.labels import LabelSet
 from earmark.store.queue import Flag
 from earmark.store.scores import Heard
@@ -31,15 +32,15 @@ def with_classes(db: Connection, settings: Settings) -> list[tuple[Rule, str]]:
 def why_idle(db: Connection, settings: Settings) -> dict[str, str]:
     """By name, the rules that cannot fire."""
     classes, lookup = models.live_classes(db), live_model(db, "topics")
-    topics = {name.casefold() for choice in lookup.facts["choices"] for name in choice} if lookup else set()
+    topics = {key_of(name) for choice in lookup.facts["choices"] for name in choice} if lookup else set()
     idle = {
         x.name: f'the live model has no class "{tag}"' for x, tag in with_classes(db, settings) if tag not in classes
     }
     for rule in settings.rules:
-        if rule.topic and rule.topic.casefold() not in topics:
+        if rule.topic and key_of(clusters.todays_name(db, rule.topic)) not in topics:
             idle[rule.name] = f'no topic "{rule.topic}" is voted on'
         if rule.phrase and not settings.speech:
-            idle[rule.name] = "a phrase needs speech = true"
+            idle[rule.name] = "speech is off, so new uploads have no transcript"
     return idle
 
 

@@ -10,8 +10,9 @@ from earmark.serving.speech.phrases import occurrences
 from earmark.serving.topics.electorate import awaiting_words
 from earmark.serving.topics.lookup import TopicLookup
 from earmark.settings.moderation import Rule
-from earmark.store import transcripts
+from earmark.store import clusters, transcripts
 from earmark.store.contents import Content
+from earmark.store.given_topics import key_of
 from earmark.store.home import Home
 from earmark.store.queue import Flag
 from earmark.times import Span
@@ -22,6 +23,7 @@ class SubjectRules:
 
     def __init__(self, db: Connection, home: Home, content_ids: set[int]) -> None:
         self._rules = [rule for rule in home.settings.rules if not rule.tag]
+        self._topic_of = {x.name: key_of(clusters.todays_name(db, x.topic)) for x in self._rules if x.topic}
         self._said = transcripts.load(db, home.files, content_ids if self._rules else ())
         self._topics, self._model = {}, None
         if any(rule.topic for rule in self._rules) and (lookup := TopicLookup.live(db, home.files)):
@@ -55,7 +57,7 @@ class SubjectRules:
         if rule.phrase:
             runs = occurrences(transcripts.words_of(rule.phrase), self._said.get(content.id, []))
             return [Stretch(run[0].start_s, run[-1].end_s, 1.0) for run in runs]
-        topics = [x for x in self._topics.get(content.id, []) if x.topic.casefold() == (rule.topic or "").casefold()]
+        topics = [x for x in self._topics.get(content.id, []) if key_of(x.topic) == self._topic_of[rule.name]]
         return [each for topic in topics for each in topic.stretches]
 
 

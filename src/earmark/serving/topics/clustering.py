@@ -15,6 +15,7 @@ from earmark.serving.topics.description import Parts, centred, centres_of, joine
 from earmark.serving.topics.spreading import USUAL_WORTH
 
 COUNTS = (2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 19, 22, 26, 30, 36, 44, 54, 64)  # tried where none is given
+SPEECH_WORTH = 0.1  # of having words at all, which keeps talk and other sounds apart
 SMALLEST = 4  # uploads for each cluster, on average
 SAME_FROM = 0.3  # of two clusters' members, the share that they have in common
 
@@ -22,7 +23,8 @@ SAME_FROM = 0.3  # of two clusters' members, the share that they have in common
 def upload_vectors(all_parts: list[Parts]) -> Floats:
     """One for each upload, made for comparing them with each other."""
     views = stacked(Parts(own.spans[:1], [unit(view.sum(axis=0))[None] for view in own.views]) for own in all_parts)
-    return joined(centred(views, centres_of(views)), USUAL_WORTH)
+    has_words = unit(np.abs(views[-1]).sum(axis=1, keepdims=True))
+    return joined([*centred(views, centres_of(views)), has_words], (*USUAL_WORTH, SPEECH_WORTH))
 
 
 def cluster(vectors: Floats, count: int | None) -> list[NDArray]:

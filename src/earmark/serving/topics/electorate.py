@@ -4,13 +4,16 @@ import hashlib
 import json
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from earmark.records.topics import TopicKind
-from earmark.store import clusters, contents, labels, models, outputs, schema, transcripts, uploads
+from earmark.store import clusters, contents, given_topics, labels, models, outputs, schema, transcripts
+from earmark.store.given_topics import key_of
 from earmark.store.home import Home
+from earmark.store.labels import NO_CLASS
 from earmark.store.models import Role
 
 MOST_STATED = 3000  # uploads, shared evenly among the topics
@@ -32,7 +35,7 @@ class Electorate:
 def electorate(db: Connection, home: Home, role: Role) -> Electorate | None:
     if (encoder := models.in_role(db, "encoder")) is None:
         return None
-    kind, members = statements(db, clusters_only=role == "clusters")
+    kind, members = statements(db, [x.topic for x in home.settings.rules if x.topic], role == "clusters")
     indexed = outputs.contents_of(db, encoder.id, among={key for own in members.values() for key in own})
     topics = defaultdict(set)
     for topic, own in members.items():
@@ -40,7 +43,7 @@ def electorate(db: Connection, home: Home, role: Role) -> Electorate | None:
             topics[key].add(topic)
     if not topics:
         return None
-    stated = {key: tuple(sorted(own)) for key, own in sorted(topics.items())}
+    stated = {key: tuple(sorted(x for x in own if key_of(x) != NO_CLASS)) for key, own in sorted(topics.items())}
     sizes = Counter(stated.values())
     kept = dict(sizes.most_common(MOST_CHOICES))
     pool = [key for key in contents.sample(db, encoder.id, MOST_POOL) if key not in stated]
@@ -56,15 +59,17 @@ def electorate(db: Connection, home: Home, role: Role) -> Electorate | None:
     )
 
 
-def statements(db: Connection, clusters_only: bool = False) -> tuple[TopicKind, dict[str, list[int]]]:
-    """The contents that state each topic."""
+def statements(
+    db: Connection, ruled: Iterable[str] = (), clusters_only: bool = False
+) -> tuple[TopicKind, dict[str, list[int]]]:
+    """The contents that state each topic. A cluster that a rule names counts as adopted."""
     found = clusters.listed(db)
-    if not clusters_only and (given := spellings(db)):
-        adopted = [cluster for cluster in found if cluster.is_adopted]
-        most = max(1, MOST_STATED // len(given))
-        members = {name: [x for each in own for x in uploads.with_topic(db, each, most)] for name, own in given.items()}
+    if not clusters_only and given_topics.listed(db):
+        given = given_topics.listed(db, with_none=True).values()
+        members = {each.name: given_topics.latest(db, each, max(1, MOST_STATED // len(given))) for each in given}
         known = {key for own in members.values() for key in own}
-        for cluster in adopted:
+        wanted = {key_of(clusters.todays_name(db, name)) for name in ruled} - set(map(key_of, members))
+        for cluster in (each for each in found if each.is_adopted or key_of(each.name) in wanted):
             typical = clusters.typical(db, cluster.id, ADOPTED)
             members.setdefault(cluster.name, []).extend(key for key in typical if key not in known)
         return "given", members
@@ -80,14 +85,6 @@ def statements(db: Connection, clusters_only: bool = False) -> tuple[TopicKind, 
             for name in names:
                 members[name].append(key)
     return "label", dict(members)
-
-
-def spellings(db: Connection) -> dict[str, list[str]]:
-    """Each given topic under its commonest spelling, with all of them. Lists that are read apart may differ in case."""
-    alike = defaultdict(list)
-    for topic, _ in sorted(uploads.topic_sizes(db).items(), key=lambda pair: (-pair[1], pair[0])):
-        alike[topic.casefold()].append(topic)
-    return {own[0]: own for own in alike.values()}
 
 
 def awaiting_words(db: Connection, home: Home, content_ids: list[int]) -> set[int]:

@@ -57,6 +57,8 @@ class TopicLookup:
         self._ballots = Ballots(*ballots)
         self._edition = dict(zip(content_ids(self._ballots.ids).tolist(), self._ballots.editions, strict=True))
         self._index = Index.open(db, files, model.id, TOPIC).loaded()
+        is_stating = (self._ballots.editions > 0) & np.isin(self._ballots.ids, self._index.ids())
+        self._is_stated = np.isin(np.arange(len(facts["choices"])), self._ballots.choices[0, is_stating, 0])  # still
         self._uploads: dict[int, list[uploads.Upload]] | None = None
 
     @classmethod
@@ -95,6 +97,7 @@ class TopicLookup:
         choices, shares = self._ballots.choices[voters], self._ballots.shares[voters]
         votes = np.zeros((len(ids), len(self.model.facts["choices"])))
         np.add.at(votes, (np.arange(len(ids))[:, None, None], choices), weights[..., None] * shares)
+        votes *= self._is_stated
 
         topics, spans = [], parts.spans.round(3).tolist()
         steadied = _steadied(votes)

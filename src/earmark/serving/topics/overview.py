@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 from earmark.ingest.samples import Floats
 from earmark.records.topics import MapPoint, TopicKind, TopicSummary
 from earmark.serving.topics.description import Describer
-from earmark.serving.topics.electorate import spellings, statements
+from earmark.serving.topics.electorate import statements
 from earmark.serving.topics.lookup import MOST_PARTS, TopicLookup
-from earmark.store import clusters, contents, uploads
+from earmark.store import clusters, contents, given_topics, uploads
 from earmark.store.home import Home
 
 EXAMPLES = 5
@@ -25,10 +25,11 @@ def summaries(db: Connection) -> list[TopicSummary]:
         owners = uploads.by_content(db, content_ids[:EXAMPLES])
         return [owners[key][0].id for key in content_ids[:EXAMPLES] if key in owners]
 
-    sizes, given, found = clusters.sizes(db), uploads.topic_sizes(db), []
-    for name, own in spellings(db).items():
-        size = sum(given[each] for each in own)
-        found.append(TopicSummary(name, size, examples(uploads.with_topic(db, name, EXAMPLES)), "given", None))
+    sizes, found = clusters.sizes(db), []
+    for given in given_topics.listed(db).values():
+        found.append(
+            TopicSummary(given.name, given.size, examples(given_topics.latest(db, given, EXAMPLES)), "given", None)
+        )
     for each in clusters.listed(db):
         kind: TopicKind = "adopted" if each.is_adopted else "discovered"
         typical = examples(clusters.typical(db, each.id, EXAMPLES))
@@ -48,7 +49,7 @@ def mapped(db: Connection, home: Home) -> tuple[list[MapPoint], Floats]:
     voted = lookup.of_stored(db, home.files, parts) if lookup else {}
     owners, member_of = uploads.by_content(db, parts), clusters.of_contents(db, parts)
     names = {each.id: each.name for each in clusters.listed(db)}
-    spelling = {each: name for name, own in spellings(db).items() for each in own}
+    spelling = {cell: given.name for given in given_topics.listed(db).values() for cell in given.cells}
     points = []
     for key, own in parts.items():
         upload, topics = owners[key][0], voted.get(key, [])

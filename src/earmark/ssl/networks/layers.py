@@ -4,6 +4,26 @@ import torch
 from torch import Tensor, nn
 
 
+class Network(nn.Module):
+    """Layers that see frames, then layers that make one embedding of them all, then one that gives the classes."""
+
+    output: nn.Module
+
+    def frame_level(self, frames: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, channel, time) and its mask."""
+        raise NotImplementedError
+
+    def embed(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def read(self, hidden: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and the embedding."""
+        return self.output(embedding := self.embed(hidden, mask)), embedding
+
+    def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
+        return self.read(*self.frame_level(frames, mask))[0]
+
+
 class MaskedBatchNorm(nn.BatchNorm1d):
     """Batch normalisation over the real frames. Padding comes out as zero."""
 

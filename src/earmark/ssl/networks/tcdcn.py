@@ -6,13 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from earmark.ssl.networks.layers import MaskedBatchNorm, pool_mean
+from earmark.settings.recipes import PATCH
+from earmark.ssl.networks.layers import MaskedBatchNorm, Network, pool_mean
 
 DILATIONS = (1, 2, 4, 8)
 KERNEL = 3  # frames
 HEADS = 4
 LAYERS = 2
 FARTHEST = 16  # steps; attention treats longer distances alike
+ANSWER = 8  # values of the embedding that each class's query gives
 
 
 class GatedBlock(nn.Module):
@@ -70,23 +72,76 @@ class AttentionLayer(nn.Module):
         return self.norms[1](steps + self.dropout(self.feed_forward(steps)))
 
 
-class Tcdcn(nn.Module):
+class ChannelAttention(nn.Module):
+    """Weighs each channel by how well a convolution and an LSTM agree on its course."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.local = nn.Conv1d(width, width, KERNEL, padding="same")
+        self.lasting = nn.LSTM(width, width, batch_first=True)
+
+    def forward(self, steps: Tensor, mask: Tensor) -> Tensor:
+        """(batch, time, channel) in and out."""
+        real = mask[..., None]
+        agreement = functional.cosine_similarity(self.local(steps.mT).mT * real, self.lasting(steps)[0] * real, dim=1)
+        return steps * steps.shape[2] * agreement.softmax(1)[:, None]
+
+
+class QueryPooling(nn.Module):
+    """A Transformer decoder in which a learnt query for each class attends to the steps."""
+
+    def __init__(self, classes: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.queries = nn.Parameter(torch.randn(classes, width))
+        self.decoder = nn.TransformerDecoderLayer(width, HEADS, 2 * width, dropout, batch_first=True)
+        self.answer = nn.Linear(width, ANSWER)
+
+    def forward(self, steps: Tensor, mask: Tensor) -> Tensor:
+        decoded = self.decoder(self.queries.expand(len(steps), -1, -1), steps, memory_key_padding_mask=~mask)
+        return self.answer(decoded).flatten(1)
+
+
+class Tcdcn(Network):
     """`stride` frames are averaged into each of the Transformer's steps."""
 
-    def __init__(self, inputs: int, classes: int, width: int = 128, dropout: float = 0.2, stride: int = 1) -> None:
+    def __init__(
+        self,
+        inputs: int,
+        classes: int,
+        width: int = 128,
+        dropout: float = 0.2,
+        stride: int = 1,
+        channel_attention: bool = False,
+        patches: bool = False,
+        queries: bool = False,
+    ) -> None:
         super().__init__()
         self.stride = stride
         self.convolutions = CausalStack(inputs, width, dropout)
-        self.position_scale = nn.Parameter(torch.tensor(0.1))
-        self.layers = nn.ModuleList(AttentionLayer(width, dropout) for _ in range(LAYERS))
-        self.output = nn.Linear(width, classes)
+        self.patches = nn.Conv2d(1, width, PATCH, stride=PATCH) if patches else None
+        self.position_scale = None if channel_attention else nn.Parameter(torch.tensor(0.1))
+        self.layers = nn.ModuleList(
+            [ChannelAttention(width)] if channel_attention else (AttentionLayer(width, dropout) for _ in range(LAYERS))
+        )
+        self.queries = QueryPooling(classes, width, dropout) if queries else None
+        self.output = nn.Linear(classes * ANSWER if queries else width, classes)
 
-    def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
-        steps, mask = self._stepped(self.convolutions(frames, mask), mask)
-        steps = steps + self.position_scale * _positions(steps.shape[1], steps.shape[2], steps.device).to(steps)
+    def frame_level(self, frames: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        return self.convolutions(frames, mask), mask
+
+    def embed(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        steps, mask = self._patched(hidden, mask, self.patches) if self.patches else self._stepped(hidden, mask)
+        if self.position_scale is not None:
+            steps = steps + self.position_scale * _positions(steps.shape[1], steps.shape[2], steps.device).to(steps)
         for layer in self.layers:
             steps = layer(steps, mask)
-        return self.output(pool_mean(steps.transpose(1, 2), mask))
+        return self.queries(steps, mask) if self.queries else pool_mean(steps.transpose(1, 2), mask)
+
+    @staticmethod
+    def _patched(hidden: Tensor, mask: Tensor, embedder: nn.Module) -> tuple[Tensor, Tensor]:
+        """The blocks' output as an image of channel and time, read column by column."""
+        tokens = embedder(functional.pad(hidden, (0, -hidden.shape[2] % PATCH))[:, None])
+        return tokens.permute(0, 3, 2, 1).flatten(1, 2), mask[:, ::PATCH].repeat_interleave(tokens.shape[2], dim=1)
 
     def _stepped(self, frames: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         padding = (0, -frames.shape[2] % self.stride)

@@ -48,8 +48,8 @@ def merge_topic(service: Shared, id: ClusterId, body: Merging) -> TopicSummary:
 
 
 @routes.post("/topics/{id}/adopt", openapi_extra=needs("reviewer"))
-def adopt_topic(service: Shared, id: ClusterId, body: Adopting) -> TopicSummary:
-    return edits.edit(service.home, unreported, edits.adopting(str(id), body.name))
+def adopt_topic(service: Shared, id: ClusterId, body: Adopting | None = None) -> TopicSummary:
+    return edits.edit(service.home, unreported, edits.adopting(str(id), body.name if body else None))
 
 
 @routes.post("/topics/{id}/release", openapi_extra=needs("reviewer"))

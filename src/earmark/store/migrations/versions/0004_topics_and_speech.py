@@ -14,6 +14,7 @@ def upgrade() -> None:
         "clusters",
         sa.Column("id", SERIAL, primary_key=True),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("former_names", sa.JSON(), nullable=False),
         sa.Column("is_edited", sa.Boolean(), nullable=False),
         sa.Column("is_adopted", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),

@@ -1,0 +1,48 @@
+"""The topics that uploads were given. A cell may join several by "|", and "none" says that an upload has no topic."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, select
+
+from earmark.store.labels import NO_CLASS
+from earmark.store.schema import uploads
+
+
+@dataclass(frozen=True)
+class Given:
+    name: str  # in its commonest spelling, as lists that are read apart may differ
+    size: int  # uploads
+    cells: list[str]
+
+
+def tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def key_of(name: str) -> str:
+    return tidy(name).casefold()
+
+
+def names_in(cell: str | None) -> list[str]:
+    return [name for name in map(tidy, (cell or "").split("|")) if name]
+
+
+def listed(db: Connection, with_none: bool = False) -> dict[str, Given]:
+    """By key."""
+    query = select(uploads.c.topic, func.count()).where(uploads.c.topic.is_not(None), uploads.c.content_id.is_not(None))
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    cells = defaultdict(list)
+    for cell, size in sorted(db.execute(query.group_by(uploads.c.topic)).all()):
+        for name in names_in(cell):
+            spellings[key_of(name)][name] += size
+            cells[key_of(name)].append(cell)
+    found = {key: Given(own.most_common(1)[0][0], own.total(), cells[key]) for key, own in spellings.items()}
+    return {key: given for key, given in found.items() if with_none or key != NO_CLASS}
+
+
+def latest(db: Connection, given: Given, most: int) -> list[int]:
+    """Its contents."""
+    query = select(uploads.c.content_id).where(uploads.c.topic.in_(given.cells), uploads.c.content_id.is_not(None))
+    return list(db.scalars(query.distinct().order_by(uploads.c.content_id.desc()).limit(most)))
