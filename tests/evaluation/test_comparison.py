@@ -62,10 +62,11 @@ def test_the_commands_print_a_table_or_the_promised_fields(home, rows, tmp_path)
 
 def test_a_report_has_the_whole_job_beside_a_recipe(home, rows, tmp_path, monkeypatch):
     monkeypatch.setattr("earmark.evaluation.report.maps.has_umap", lambda: False)  # it takes long to compile
+    rows[0] = rows[0].replace(",birds,", ",engine,")
     recipes = ["earmark", "tcdcn-paper width=16 epochs=2"]
     Earmark(home).compare(listed(tmp_path, rows), recipes, test_folds=[1], report=tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert all(text in page for text in (*recipes, "student loss", "validation F1", "gated blocks", "data:audio/"))
+    assert all(text in page for text in (*recipes, "Student loss", "Validation F1", "Gated blocks", "data:audio/"))
     with pytest.raises(UsageError, match=r"an \.html or \.json file"):
         Earmark(home).evaluate(tmp_path / "clips.csv", report=tmp_path / "clips.csv")
 

@@ -123,7 +123,10 @@ def show_labels(labels: list[StoredLabel]) -> None:
 
 def show_rescored(result: Rescored) -> None:
     verb, change = ("Would rescore", "would change") if result.dry_run else ("Rescored", "changed")
-    say(f"{verb} {counted(result.rescored, 'recording')} with {result.model}; the tags of {result.changed:,} {change}.")
+    tags = (
+        f"{verb} {counted(result.rescored, 'recording')} with {result.model}; the tags of {result.changed:,} {change}."
+    )
+    say(tags if result.model else "There is no recogniser, so only the rules for topics and phrases count.")
     if names := sorted(result.gained | result.lost):
         table(
             ("class", "gained", "lost"), [(x, str(result.gained.get(x, 0)), str(result.lost.get(x, 0))) for x in names]

@@ -22,9 +22,9 @@ def index(job: Job, material: Material, rebuild: bool = False) -> None:
             transcribe(job)
             refit(job)
             fill_queue(job)
+            expire(job)
     with job.timed("index"):
         follow(job)
-        expire(job)
 
 
 def index_sound(job: Job, material: Material, rebuild: bool = False) -> None:
@@ -53,6 +53,7 @@ def index_sound(job: Job, material: Material, rebuild: bool = False) -> None:
                 models.assign(db, "encoder", waiting.id)
                 models.assign(db, "next_encoder", None)
         catch_up(job)
+        expire(job)
 
 
 def catch_up(job: Job) -> None:

@@ -112,6 +112,8 @@ def _tidy(job: Job, command: str) -> set[int]:
             if command == "delete":
                 raise EarmarkError(text) from error
             return set(unused)
+        finally:
+            leftovers.sweep(home)  # a purge that had to start again has left copies of shared files
     if any(unused.values()):
         leftovers.remove_retired(home)
         home.forget_log()

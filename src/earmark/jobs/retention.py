@@ -26,9 +26,9 @@ def expire(job: Job) -> None:
         encoder = models.in_role(db, "next_encoder") or models.in_role(db, "encoder")
         if days.audio_days is not None and encoder:
             before = now() - timedelta(days.audio_days)
-            job.report.expired_audio = retention.expire_audio(db, before, encoder.id, job.home.settings.speech)
+            job.report.expired_audio += retention.expire_audio(db, before, encoder.id, job.home.settings.speech)
         if days.model_days is not None:
-            job.report.expired_models = retention.expire_models(db, now() - timedelta(days.model_days))
+            job.report.expired_models += retention.expire_models(db, now() - timedelta(days.model_days))
 
 
 def expire_again(job: Job, encoder_id: str, ids: Iterable[int]) -> None:

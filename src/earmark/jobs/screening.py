@@ -1,15 +1,18 @@
 """The last stage: fills the moderation queue, and tells the webhook."""
 
 from datetime import datetime
+from itertools import repeat
 
-from earmark.jobs.backfill import scored_pages
+from earmark.jobs.backfill import SCORED_PAGE, scored_pages
 from earmark.jobs.job import Job
 from earmark.serving.moderation import blocking
 from earmark.serving.moderation.rules import why_idle
 from earmark.serving.moderation.screening import rule_flags, screen
 from earmark.serving.moderation.webhook import deliver
-from earmark.store import announcements, contents, outputs, queue, unscreened, uploads
+from earmark.store import announcements, contents, models, outputs, queue, unscreened, uploads
+from earmark.store.database import in_batches
 from earmark.store.models import Model
+from earmark.store.scores import Heard
 
 
 def fill_queue(job: Job) -> None:
@@ -33,17 +36,18 @@ def screen_again(job: Job, since: datetime | None) -> int:
     return job.report.flagged
 
 
-def would_flag(job: Job, model: Model, since: datetime | None) -> int:
+def would_flag(job: Job, model: Model | None, since: datetime | None) -> int:
     if not job.home.settings.rules:
         return 0
     _note_idle_rules(job)
     is_recent = uploads.stored_between(since)
     with job.home.reading() as db:
-        ids = outputs.contents_of(db, model.parent_id or "", among=uploads.content_ids(db, None, *is_recent))
-    count = 0
-    for heard in scored_pages(job, model, sorted(ids)):
+        encoder_id = models.all_roles(db).get("encoder", "")
+        ids = sorted(outputs.contents_of(db, encoder_id, among=uploads.content_ids(db, None, *is_recent)))
+    count, scored = 0, scored_pages(job, model, ids) if model else repeat(dict[int, Heard]())
+    for heard, page in zip(scored, in_batches(ids, SCORED_PAGE), strict=False):
         with job.home.reading() as db:
-            stored, owners = contents.by_ids(db, heard), uploads.by_content(db, heard, *is_recent)
+            stored, owners = contents.by_ids(db, page), uploads.by_content(db, page, *is_recent)
             batch = [(upload.id, stored[content_id]) for content_id, own in owners.items() for upload in own]
             count += len(queue.unknown(db, rule_flags(db, job.home, batch, heard)))
     return count

@@ -48,9 +48,12 @@ def rescore(job: Job, since: datetime | None, dry_run: bool) -> Rescored:
     material = gather(job)
     if not dry_run:
         index_sound(job, material)
-    with job.home.reading() as db:
-        if (model := models.in_role(db, "recogniser")) is None:
+    if (model := job.home.query(lambda db: models.in_role(db, "recogniser"))) is None:
+        if all(rule.tag for rule in job.home.settings.rules):
             raise EarmarkError("There is no model to rescore with. Add labels with `earmark run --labeled SEED`.")
+        flagged = would_flag(job, None, since) if dry_run else screen_again(job, since)
+        return Rescored(None, 0, 0, {}, {}, flagged, dry_run, job.report.notes)
+    with job.home.reading() as db:
         last = models.in_role(db, "last_fitted") or model
         stale = outputs.contents_of(db, model.parent_id or "", contents.ids_without_output(db, [model.id], since))
     if dry_run and last.facts["labels_digest"] != material.labels.digest:

@@ -197,7 +197,7 @@ class StoredLabel:
 class Rescored:
     """Counts of recordings."""
 
-    model: str
+    model: str | None  # None where only the rules for topics and phrases were applied
     rescored: int
     changed: int  # those whose tags differ
     gained: dict[str, int]

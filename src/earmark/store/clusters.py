@@ -12,7 +12,7 @@ from earmark.store.database import in_batches
 from earmark.store.given_topics import key_of, tidy
 from earmark.store.labels import NO_CLASS
 from earmark.store.schema import cluster_members as members
-from earmark.store.schema import clusters, contents
+from earmark.store.schema import clusters, contents, models, runs
 from earmark.store.schema import uploads as uploads_table
 
 LONGEST_NAME = 200
@@ -76,15 +76,27 @@ def forget(db: Connection, content_ids: set[int]) -> None:
     for cluster in (each for each in listed(db) if each.id in left and not each.is_edited):
         staying = select(members.c.content_id).where(members.c.cluster_id == cluster.id, _HAS_UPLOAD)
         words = transcripts.words_of(" ".join([cluster.name, *cluster.former_names]))
-        if not typical(db, cluster.id, 1):
-            db.execute(delete(clusters).where(clusters.c.id == cluster.id))
-        elif any(
+        if any(
             any(transcripts.is_said(db, word, some) for some in in_batches(left[cluster.id]))
             and not transcripts.is_said(db, word, staying)
             for word in words
         ):
-            unnamed = update(clusters).values(name=placeholder(cluster.id), former_names=[])
-            db.execute(unnamed.where(clusters.c.id == cluster.id))
+            _take_name_away(db, cluster)
+        if not typical(db, cluster.id, 1):
+            db.execute(delete(clusters).where(clusters.c.id == cluster.id))
+
+
+def _take_name_away(db: Connection, cluster: Cluster) -> None:
+    """Also from the lookups and from the runs' reports."""
+    name = placeholder(cluster.id)
+    db.execute(update(clusters).where(clusters.c.id == cluster.id).values(name=name, former_names=[]))
+    for key, facts in db.execute(select(models.c.id, models.c.facts).where(models.c.kind == "topics")).all():
+        choices = [[name if each == cluster.name else each for each in choice] for choice in facts["choices"]]
+        db.execute(update(models).where(models.c.id == key).values(facts=facts | {"choices": choices}))
+    for key, report in db.execute(select(runs.c.id, runs.c.report)).all():
+        if any(each["id"] == cluster.id for each in report.get("topics", ())):
+            trends = [each | {"topic": name} if each["id"] == cluster.id else each for each in report["topics"]]
+            db.execute(update(runs).where(runs.c.id == key).values(report=report | {"topics": trends}))
 
 
 def start_again(db: Connection, keep: Iterable[int]) -> None:

@@ -113,7 +113,7 @@ def test_a_rule_follows_a_renamed_class_and_one_without_a_class_is_named(moderat
         ('[rules]\ntag = "a"', "double brackets"),
         ('[[rules]]\ntag = "a"\n[[rules]]\ntag = "a"', 'Two rules are called "a"'),
         ('[[rules]]\ntag = "a"\nthreshold = 80', r"rules\.1\.threshold"),
-        ('[[rules]]\nname = "a"', r"rules\.1\.tag: Field required"),
+        ('[[rules]]\nname = "a"', r"rules\.1: A rule names one tag"),
         ('[webhook]\nurl = "https://a.example"\nsecret = "hunter2"', "base64"),
         ('[webhook]\nsecret = 12345\nurl = "https://a.example"', "webhook.secret"),
     ],

@@ -165,7 +165,7 @@ def test_the_map_puts_each_upload_among_its_kind(earmark):
 def test_a_rule_keeps_its_cluster_through_renames_merges_and_given_topics(earmark, tmp_path):
     found = by_kind(earmark)
     earmark = add_settings(earmark.home, f'[[rules]]\ntopic = "{found["birds"].topic}"\n[queue]\naudit_share = 0')
-    assert earmark.rescore().flagged == 20
+    assert earmark.rescore(dry_run=True).flagged == earmark.rescore().flagged == 20
     earmark.rename_topic(found["birds"].id, "forest")
     [engine] = earmark.show(found["engine"].examples[0])
     (tmp_path / "one.csv").write_text(f"path,topic\n{engine.source},motors")

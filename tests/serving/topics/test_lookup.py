@@ -59,16 +59,16 @@ def test_a_long_upload_has_each_topic_at_its_original_times(themed, tmp_path):
         assert times == {"forest": [pytest.approx((20, 112), abs=1)], "street": [pytest.approx((142, 234), abs=1)]}
 
 
-def test_neighbours_that_disagree_give_no_topic(home, tmp_path):
-    clips = [write_wav(tmp_path / f"{n}.wav", sound("engine", seed=n)) for n in range(30)]
-    (earmark := Earmark(home)).run(clips)
+def test_neighbours_that_disagree_give_no_topic(home, sounds, tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.003, (13, 32_000))
+    new, *takes = [write_wav(tmp_path / f"{n}.wav", sound("engine") + own) for n, own in enumerate(noise)]
+    (earmark := Earmark(home)).run(takes, sounds.pool)
     with pytest.raises(EarmarkError, match="no labels yet"):
-        earmark.tag(clips[0])
-    give(earmark, tmp_path / "topics.csv", {clip: f"topic-{n % 15}" for n, clip in enumerate(clips)})
-    records = earmark.tag([write_wav(tmp_path / f"new-{n}.wav", sound("engine", seed=50 + n)) for n in range(10)])
-    assert sum(not record.topics for record in records) >= 5
-    give(earmark, tmp_path / "topics.csv", dict.fromkeys(clips, "motors"))
-    assert sum(names(x) == ["motors"] for x in earmark.tag([record.source for record in records])) >= 9
+        earmark.tag(new)
+    give(earmark, tmp_path / "topics.csv", {take: f"topic-{n % 6}" for n, take in enumerate(takes)})
+    assert names(*earmark.tag(new)) == []
+    give(earmark, tmp_path / "topics.csv", dict.fromkeys(takes[:8], "motors"))
+    assert names(*earmark.tag(new)) == ["motors"]
 
 
 def test_a_deleted_voter_leaves_the_vote(themed, sounds):
