@@ -97,3 +97,13 @@ def test_a_group_that_spans_given_folds_is_named(home, rows, tmp_path):
     rows = [f"{row},{'one take' if number < 2 else ''}" for number, row in enumerate(rows)]
     [note] = Earmark(home).evaluate(listed(tmp_path, rows, "path,label,fold,group"), recipe="mfcc-svm").notes
     assert note.startswith('Groups that span folds: 1, such as "one take"')
+
+
+def test_what_weakens_the_figures_is_noted_and_a_recipe_that_cannot_run_is_refused_first(home, rows, tmp_path):
+    rows += [f"{tmp_path / 'missing.wav'},birds,1", f"{write_wav(tmp_path / 'a.wav', sound('knocks'))},knocks|birds,2"]
+    unread, unheard, unlearnt = Earmark(home).evaluate(clips := listed(tmp_path, rows), recipe="mfcc-svm").notes
+    assert (
+        "missing.wav" in unread and "count as wrong: 1" in unheard and unlearnt.endswith("no other fold has: knocks.")
+    )
+    with pytest.raises(UsageError, match="at most one class"):
+        Earmark(home).compare(clips, ["mfcc-svm", "cnn-ctc"])

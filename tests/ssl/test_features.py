@@ -86,6 +86,12 @@ def test_noise_reduction_keeps_an_event_and_lowers_what_is_steady():
     assert not torch.equal(features(np.float32(noisy), Input(denoise=True)), features(np.float32(noisy), Input()))
 
 
+def test_padding_does_not_hide_the_noise_from_its_reduction():
+    noise = np.float32(np.random.default_rng(0).normal(0, 0.1, RATE))
+    plain, cleaned = (frames_of(noise, resolve(f"cnn denoise={each}", {})).float() for each in (False, True))
+    assert (plain - cleaned)[160:190].mean() > 6
+
+
 def test_speed_moves_pitch_and_length_together():
     faster = change_speed(np.float32(tone(1, 1000)), 1.1)
     assert len(faster) == pytest.approx(RATE / 1.1, abs=2)

@@ -141,6 +141,17 @@ def test_pca_and_lda_reduce_what_the_svm_sees():
     assert sizes["none"] == 3 * 41 and sizes["pca"] <= 3 * 6 and sizes["lda"] == 3 * 3
 
 
+def test_lda_keeps_independent_labels_from_two_clips_of_each_kind():
+    targets = np.repeat([[a, b, c] for a in (0, 1) for b in (0, 1) for c in (0, 1)], 2, axis=0).astype(float)
+    vectors, new = (np.repeat(targets, 20, axis=1) + np.random.default_rng(n).normal(0, 0.1, (16, 60)) for n in (0, 1))
+    assert ((fit_head(vectors, targets, resolve("tcdcn-paper reduction=lda", {})).margins(new) > 0) == targets).all()
+
+
+def test_trees_split_on_two_clips_a_class():
+    targets = np.repeat(np.eye(3), 2, axis=0)
+    assert ((fit_head(targets, targets, resolve("xgboost", {})).margins(targets) > 0) == targets).all()
+
+
 def test_an_svm_on_top_is_stored_as_the_last_layer():
     model = trained("tcdcn-paper width=16 epochs=1 crop_s=1 reduction=pca")
     expected, folded = model.scores(heard(model)), replace(model, network=_with_head_as_last_layer(model), head=None)

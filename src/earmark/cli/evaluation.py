@@ -120,11 +120,11 @@ def _percent(share: float) -> str:
 
 def _show_comparison(evaluations: list[Evaluation]) -> None:
     def row(each: Evaluation) -> list[str]:
-        figures = map(_percent, (each.accuracy, each.accuracy_sd, each.f1, each.map_at_3))
+        figures = map(_percent, (each.accuracy, each.accuracy_sd, each.f1, each.map, each.map_at_3))
         return [each.recipe, *figures, f"{each.parameters:,}", f"{each.train_s:.0f}", f"{each.tag_s_per_hour:.1f}"]
 
-    columns = ("recipe", "accuracy", "deviation", "F1", "mAP@3", "parameters", "training (s)", "tagging (s/h)")
-    table(columns, map(row, sorted(evaluations, key=lambda each: -each.accuracy)))
+    columns = ("recipe", "accuracy", "deviation", "F1", "mAP", "mAP@3", "parameters", "training (s)", "tagging (s/h)")
+    table(columns, map(row, sorted(evaluations, key=lambda each: (-each.accuracy, -each.map))))
     say("The deviation is over folds. Training is of one fold. Tagging is one core's seconds for an hour of sound.")
 
 

@@ -1,6 +1,6 @@
 """Cross-validates the whole job or any recipes, all on the same splits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -11,14 +11,15 @@ from earmark.evaluation.corpus import Corpus, copies_in
 from earmark.evaluation.figures import Results, study_of
 from earmark.evaluation.kept import Kept, Trial
 from earmark.evaluation.recipe_trials import Attempt, run_attempt
-from earmark.evaluation.splits import Split, fold_names, leak_notes, split, with_folds
+from earmark.evaluation.splits import Split, classes_of, fold_names, leak_notes, split, with_folds
 from earmark.evaluation.study import Study
 from earmark.evaluation.trials import Method, Trials
-from earmark.ingest.items import Item
+from earmark.ingest.items import Item, printable
 from earmark.ingest.scratch import scratch_folder
 from earmark.jobs.cluster import Cluster
 from earmark.jobs.job import Job
 from earmark.progress import Progress
+from earmark.records import Report
 from earmark.serving.sampling import evenly
 from earmark.settings import Settings
 from earmark.settings.recipes import WHOLE_JOB
@@ -51,8 +52,10 @@ def cross_validated(
 ) -> Iterator[list[Study]]:
     """A study of each recipe. Their audio can be read, and their trials are kept, until the block ends well."""
     recipes = {name: settings.recipe(name) for name in names if name != WHOLE_JOB}
-    for recipe in recipes.values():
+    for name, recipe in recipes.items():
         require_libraries(recipe)
+        if recipe.network == "cnn-ctc" and any(len(classes_of(item)) > 1 for item in items):
+            raise UsageError(f'"{name}" takes at most one class for each clip, and some of these have several.')
     fetch(recipe.backbone for recipe in recipes.values() if recipe.backbone)
     draw_splits(with_folds(items, protocol.seed), protocol)  # refuses wrong folds before any work
     with (
@@ -80,7 +83,7 @@ def cross_validated(
             alone = LABELS_ALONE if protocol.labels_per_class and protocol.baselines else ()
             full = [trials.get(parts, FULL, own) for parts, own in pairs]
             results[WHOLE_JOB] = Results(full, {x: [trials.get(parts, x) for parts in splits] for x in alone})
-        notes = leak_notes(items, copies) + _unheard_notes(items, corpus)
+        notes = leak_notes(items, copies) + _notes(items, splits, corpus, job.report)
         yield [study_of(name, results[name], list(splits), list(draws), embedded[0], corpus, notes) for name in names]
         trials.kept.forget()
 
@@ -114,7 +117,21 @@ def _attempted(job: Job, kept: Kept, attempts: list[Attempt]) -> list[Trial]:
     return [trials[names[id(attempt)]] for attempt in attempts]
 
 
-def _unheard_notes(items: list[Item], corpus: Corpus) -> list[str]:
-    unheard = [item.source for item in items if item.labels and item.id not in corpus.sounds]
-    text = "Labelled clips that are silent or cannot be read, and count as wrong"
-    return [f"{text}: {len(unheard):,}, such as {unheard[0]}."] if unheard else []
+def _notes(items: list[Item], splits: Sequence[Split], corpus: Corpus, report: Report) -> list[str]:
+    """What makes the figures mean less than they seem to."""
+    notes = []
+    if failed := report.ingested.get("failed"):
+        notes.append(f"Clips that cannot be read: {failed:,}. The first: {report.first_failures[0].error.message}")
+    if unheard := [printable(item.source) for item in items if classes_of(item) and item.id not in corpus.sounds]:
+        notes.append(
+            f"Clips that have a class and no sound, and so count as wrong: {len(unheard):,}, such as {unheard[0]}."
+        )
+    for parts in {parts.fold: parts for parts in splits}.values():
+        tested, learnt = ({name for item in own for name in classes_of(item)} for own in (parts.test, parts.labelled))
+        if tested - learnt:
+            notes.append(
+                f"Fold {parts.fold} tests classes that no other fold has: {', '.join(sorted(tested - learnt))}."
+            )
+    if len({name for item in items for name in classes_of(item)}) == 1:
+        notes.append("With one class, accuracy and mAP@3 say nothing. Go by mAP and F1.")
+    return notes

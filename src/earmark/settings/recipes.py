@@ -59,8 +59,8 @@ class Recipe(Input):
         return Input(**self.model_dump(include=set(Input.model_fields)))
 
     @model_validator(mode="after")
-    def _each_setting_counts(self) -> Self:
-        """One that did nothing would give a comparison two equal rows under different names."""
+    def _options_fit(self) -> Self:
+        """An option of another architecture would look tried when it was not."""
         needs = {
             "backbone": (self.features == "backbone", 'features = "backbone"'),
             **dict.fromkeys(("context_layers", "batch_norm"), (self.network == "tdnn", "a TDNN")),

@@ -42,9 +42,7 @@ def build_network(recipe: Recipe, inputs: int, outputs: int) -> Network:
 def frames_of(audio: Floats, recipe: Recipe) -> Tensor:
     """(time, channel), in half precision. A short clip gets silence on both sides, so any crop has all of it."""
     audio = audio[:LONGEST]
-    if recipe.crop_s and recipe.pad:
-        audio = np.pad(audio, max(0, to_samples(recipe.crop_s) - len(audio)))
-    frames = features(audio, recipe)
+    frames = features(audio, recipe, silence=max(0, to_samples(recipe.crop_s) - len(audio)) * recipe.pad)
     if not recipe.crop_s and recipe.features != "backbone":
         frames = frames.repeat(-(-(LOOPED_TO // hop_of(recipe) + 1) // len(frames)), 1)
     return frames.half()

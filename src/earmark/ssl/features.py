@@ -24,10 +24,10 @@ NOISE_FACTOR = 9.0  # the mean of steady noise lies 4.5 times above that quantil
 LEAST_GAIN = 0.1
 
 
-def features(audio: Floats, wanted: Input) -> Tensor:
-    """(time, channel)"""
+def features(audio: Floats, wanted: Input, silence: int = 0) -> Tensor:
+    """(time, channel), with so many samples of silence on either side."""
     samples = torch.from_numpy(np.resize(audio, max(SHORTEST, len(audio))))
-    samples = denoised(samples) if wanted.denoise else samples
+    samples = functional.pad(denoised(samples) if wanted.denoise else samples, (silence, silence))
     if wanted.features == "backbone":
         from earmark.ssl.backbones import extract
 

@@ -17,7 +17,9 @@ from earmark.settings.recipes import Recipe
 
 KEPT_VARIANCE = 0.95  # by PCA
 LINEAR_PENALTY, RBF_PENALTY = 0.05, 10.0  # C
+SHRINKAGE = 0.2  # of LDA's covariance, which few clips leave singular
 TREES = 200
+LEAF_CLIPS = 20  # a class with fewer gets smaller leaves, or no tree would split
 CERTAIN = 10.0  # the margin of a class whose examples all agree
 
 
@@ -47,13 +49,13 @@ def require_libraries(recipe: Recipe) -> None:
 
 def fit_head(vectors: NDArray, targets: NDArray, recipe: Recipe) -> Head:
     """`targets` is (example, class), with NaN where it is unknown."""
-    kinds = np.nan_to_num(targets).argmax(axis=1)
-    if recipe.reduction == "lda" and not 1 < len(set(kinds)) < len(kinds):
-        raise EarmarkError("LDA needs two classes, and more clips than classes.")
+    kinds = np.unique(np.nan_to_num(targets), axis=0, return_inverse=True)[1]  # each set of classes is one
+    if recipe.reduction == "lda" and not 1 < len(set(kinds)) < len(np.unique(vectors, axis=0)):
+        raise EarmarkError("LDA needs two classes, and more different clips than classes.")
     reductions = {
         "none": "passthrough",
         "pca": PCA(KEPT_VARIANCE),
-        "lda": LinearDiscriminantAnalysis(solver="eigen", shrinkage="auto", n_components=None),
+        "lda": LinearDiscriminantAnalysis(solver="eigen", shrinkage=SHRINKAGE),
     }
     with warnings.catch_warnings(action="ignore"):  # of classes with one example, and of slow convergence
         scale = StandardScaler() if recipe.reduction == "lda" else "passthrough"
@@ -69,6 +71,7 @@ def _fit(vectors: NDArray, target: NDArray, recipe: Recipe) -> Any:
         from xgboost import XGBClassifier
 
         trees = XGBClassifier(n_estimators=TREES, max_depth=4, learning_rate=0.1, colsample_bytree=0.5, n_jobs=1)
+        trees.set_params(min_child_weight=min(1, target.sum() / LEAF_CLIPS))
         return trees.fit(vectors, target)
     if recipe.head == "rbf-svm":
         return SVC(C=RBF_PENALTY, class_weight="balanced").fit(vectors, target)
