@@ -121,6 +121,14 @@ def test_labels_spread_along_the_pool_to_where_another_label_is_nearer():
     assert ballots.choices[0, 41, 0] == 0 and ballots.shares[0, 41, 0] > 0.5
 
 
+def test_a_topic_with_one_label_reaches_its_kind_beside_topics_with_many():
+    rng, kinds = np.random.default_rng(0), np.array([0, *[1] * 10, *[2] * 10, *[0, 1, 2] * 20])
+    vectors = unit(np.eye(32)[kinds] + rng.normal(0, 0.05, (len(kinds), 32)))
+    ids = np.concatenate([vector_ids(1 + row) for row in range(len(kinds))])
+    ballots = ballots_of(ids, vectors, Stated(kinds[:21], ids.astype(str)), 3)
+    assert (ballots.choices[0, :, 0] == kinds).all() and (ballots.shares[0, kinds == 0, 0] > 0.5).mean() > 0.9
+
+
 def test_topics_names_seed_the_pool_only_if_they_fit_the_labels():
     rng, truth = np.random.default_rng(0), np.arange(200) % 4
     words, stated = unit(rng.normal(size=(200, 16)) + 4 * np.eye(16)[truth]), Stated(truth[:20], np.arange(20))

@@ -127,9 +127,10 @@ def _least_levels(received: NDArray, choices: NDArray, count: int) -> NDArray:
     """For each choice, the mass below which a part is far from its labels. Never above what a label itself has."""
     if not (is_known := ~np.isnan(received)).any():
         return np.full(count, np.log(1e-3))
+    sizes = np.bincount(choices, minlength=count).clip(1)
     received, choices = received[is_known], choices[is_known]
-    shared = np.median(received)
-    usual = shared + np.bincount(choices, received - shared, count) / (
+    shared = np.median(received) + np.log(sizes / np.median(sizes[choices])).clip(max=0)  # fewer labels send less
+    usual = shared + np.bincount(choices, received - shared[choices], count) / (
         np.bincount(choices, None, count) + OWN_LEVEL_FROM
     )
     below = min(FARTHEST, FAR_SLACK - np.quantile(received - usual[choices], FAR_QUANTILE))
