@@ -6,7 +6,7 @@ import pytest
 
 from earmark import Earmark, EarmarkError
 from earmark.demo import write_wav
-from earmark.serving import vectors
+from earmark.serving import merging
 from earmark.store import segments
 from earmark.store.home import Home
 from tests.helpers import RATE, pause, sound
@@ -39,11 +39,11 @@ def test_silence_cannot_be_searched_for(trained_home):
 
 
 def test_segments_are_merged_without_losing_an_upload(trained):
-    for night in range(vectors.LOOSE_SEGMENTS + 2):
+    for night in range(merging.LOOSE_SEGMENTS + 2):
         trained.run(sound("siren", seed=200 + night), sample_rate=RATE)
     with Home(trained.home).reading() as db:
-        assert len(segments.of_space(db, trained.status().encoder, "sound")) <= vectors.LOOSE_SEGMENTS
-    assert len(trained.search(sound("siren"), sample_rate=RATE, k=1000)) == 35 + vectors.LOOSE_SEGMENTS + 2
+        assert len(segments.of_space(db, trained.status().encoder, "sound")) <= merging.LOOSE_SEGMENTS
+    assert len(trained.search(sound("siren"), sample_rate=RATE, k=1000)) == 35 + merging.LOOSE_SEGMENTS + 2
 
 
 def test_a_lost_index_is_rebuilt_from_parquet(trained, sounds):

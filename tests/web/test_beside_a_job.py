@@ -5,7 +5,7 @@ from threading import Event
 from earmark import Earmark
 from earmark.demo import write_wav
 from earmark.ingest.items import Item
-from earmark.serving import erasure, vectors
+from earmark.serving import erasure, merging
 from earmark.serving.submission import submit
 from earmark.store import leftovers, segments
 from earmark.store.home import Home
@@ -94,7 +94,7 @@ def test_a_content_that_is_posted_during_its_purge_is_kept(trained, tmp_path, mo
 
 def test_the_server_merges_the_segments_that_posting_leaves(moderated, tmp_path):
     home = Home(moderated.home)
-    for seed in range(vectors.LOOSE_SEGMENTS + 1):
+    for seed in range(merging.LOOSE_SEGMENTS + 1):
         post(moderated, "", write_wav(tmp_path / "a.wav", sound("engine", 2, 60 + seed)))
     before, hits = len(home.query(segments.where)), moderated.search(id="engine")
     with served(moderated.home):

@@ -12,7 +12,7 @@ from earmark.jobs.backfill import BATCH_CONTENTS, BATCH_S, embed
 from earmark.jobs.cluster import batched
 from earmark.jobs.ingest import ingest
 from earmark.jobs.job import Job
-from earmark.serving import vectors
+from earmark.serving import merging
 from earmark.serving.matching import Prints, stored_matches
 from earmark.serving.moderation.blocking import LEAST_SCORE
 from earmark.ssl.classifier import LONGEST
@@ -50,7 +50,7 @@ class Corpus:
 def copies_in(job: Job, corpus: Corpus) -> dict[str, set[str]]:
     """For each clip, the others that have the same bytes, or whose fingerprints match as a blocked one's must."""
     embed(job, job.home.query(lambda db: models.by_id(db, models.FINGERPRINT)))
-    vectors.merge(job.home, models.FINGERPRINT)
+    merging.merge(job.home, models.FINGERPRINT)
     owners: dict[Content, set[str]] = {}
     for key, content in corpus.sounds.items():
         owners.setdefault(content, set()).add(key)

@@ -7,7 +7,7 @@ from earmark.jobs.material import Material
 from earmark.jobs.retention import expire
 from earmark.jobs.screening import fill_queue
 from earmark.jobs.topics import refit
-from earmark.serving import vectors
+from earmark.serving import merging, vectors
 from earmark.serving.encoder import ONNX_PART
 from earmark.store import contents, models, outputs
 
@@ -35,7 +35,7 @@ def index_sound(job: Job, material: Material, rebuild: bool = False) -> None:
             recogniser, pinned = models.in_role(db, "recogniser"), models.in_role(db, "pinned")
             rebuilt = [x for kind in vectors.SPACES for x in models.ids_of_kind(db, kind)] if rebuild else []
         for encoder_id in rebuilt:
-            vectors.rebuild(job.home, encoder_id)
+            merging.rebuild(job.home, encoder_id)
             job.note("The index was rebuilt from the stored vectors.")
 
         if pinned:
@@ -64,7 +64,7 @@ def catch_up(job: Job) -> None:
         fingerprint = models.by_id(db, models.FINGERPRINT)
     for model in filter(None, (encoder, fingerprint)):
         embed(job, model)
-        vectors.merge(job.home, model.id)
+        merging.merge(job.home, model.id)
     refit(job)
     if encoder and recogniser:
         with job.home.reading() as db:

@@ -8,7 +8,7 @@ from earmark.jobs.backfill import pages
 from earmark.jobs.cluster import batched
 from earmark.jobs.job import Job
 from earmark.progress import Advance
-from earmark.serving import vectors
+from earmark.serving import merging, vectors
 from earmark.serving.speech import hearing
 from earmark.store import contents, models, schema, transcripts
 from earmark.store.contents import Content
@@ -40,7 +40,7 @@ def transcribe(job: Job) -> None:
     _embed(job, sentences)
     with job.home.writing() as db:
         models.supersede(db, "sentences", sentences.id)
-    vectors.merge(job.home, sentences.id)
+    merging.merge(job.home, sentences.id)
 
 
 def _transcribe_page(job: Job, model: Model, page: list[Content], advance: Advance) -> None:

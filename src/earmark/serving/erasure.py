@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from earmark.errors import MissingFileError
-from earmark.serving import vectors
+from earmark.serving import merging
 from earmark.serving.index import WINDOW_BITS, Index, content_ids, write_segment
 from earmark.store import clusters, contents, models, outputs, segments
 from earmark.store.files import Files
@@ -48,7 +48,7 @@ def _segments_without(home: Home, gone: list[int], rebuilt: tuple[str, ...] = ()
         except MissingFileError:
             if part.encoder_id in rebuilt:
                 raise
-            vectors.rebuild(home, part.encoder_id)
+            merging.rebuild(home, part.encoder_id)
             return _segments_without(home, gone, (*rebuilt, part.encoder_id))
     return remains
 

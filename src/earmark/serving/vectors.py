@@ -1,8 +1,6 @@
 """Takes stored audio to window vectors or fingerprints, and any vectors into Parquet and the index."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +26,6 @@ from earmark.serving.index import (
 from earmark.store import outputs, segments
 from earmark.store.contents import Content
 from earmark.store.files import Files
-from earmark.store.home import Home
 from earmark.store.models import FINGERPRINT, Kind, Model
 from earmark.store.outputs import Written
 from earmark.store.segments import Segment
@@ -39,8 +36,6 @@ SPACES: dict[Kind, tuple[str, ...]] = {
     "sentences": (TEXT,),
     "topics": (TOPIC,),
 }
-LOOSE_SEGMENTS = 8  # so many may gather before they are merged
-MERGED_SIZE = 1_000_000  # vectors; a merge holds its segment in memory
 
 
 @dataclass(frozen=True)
@@ -72,7 +67,7 @@ def write(files: Files, model: Model, heard: dict[int, tuple[Floats, NDArray]]) 
     vectors = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
     columns = {"id": ids, "content_id": content_ids(ids), "start_s": spans[:, 0], "end_s": spans[:, 1]}
     name = files.write_table("vectors", pa.table(columns | {"vector": vectors}))
-    return Embedded(Written(name, dict.fromkeys(windows)), _write_segments(files, model.id, windows))
+    return Embedded(Written(name, dict.fromkeys(windows)), write_segments(files, model.id, windows))
 
 
 def _heard(files: Files, model: Model, content: Content) -> tuple[Floats, NDArray]:
@@ -98,55 +93,7 @@ def windows_of(index: Index, content: Content) -> Floats:
     return index.fetch(vector_ids(content.id, len(tile_spans(content.timeline))))
 
 
-def needs_merge(db: Connection, encoder_id: str) -> bool:
-    return any(_mergeable(segments.of_space(db, encoder_id, space)) for space in spaces_of(encoder_id))
-
-
-def merge(home: Home, encoder_id: str, may_swap: Callable[[Connection], bool] = lambda db: True) -> None:
-    """Joins small segments. A writer without the job's lock says in `may_swap` whether no job is using them."""
-    for space in spaces_of(encoder_id):
-        with home.reading() as db:
-            groups = _mergeable(segments.of_space(db, encoder_id, space))
-        for group in groups:
-            merged = write_segment(home.files, encoder_id, space, Index(home.files, group).entries())
-            with home.writing() as db:
-                if is_in_time := may_swap(db) and segments.all_present(db, group):
-                    segments.swap(db, group, [merged])
-            if not is_in_time:
-                home.files.remove(merged.file)
-
-
-def rebuild(home: Home, encoder_id: str) -> None:
-    """Makes the index again from the Parquet files."""
-    with home.reading() as db:
-        old = [segment for space in spaces_of(encoder_id) for segment in segments.of_space(db, encoder_id, space)]
-        tables = outputs.read(db, home.files, [encoder_id], outputs.contents_of(db, encoder_id))
-    new = [each for table in tables for each in _write_segments(home.files, encoder_id, _windows(table))]
-    with home.writing() as db:
-        segments.swap(db, old, new)
-
-
-def _windows(table: pa.Table) -> dict[int, Floats]:
-    vectors = table["vector"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
-    owners = table["content_id"].to_numpy()
-    starts = np.flatnonzero(np.diff(owners, prepend=-1))
-    return dict(zip(owners[starts].tolist(), np.split(vectors, starts[1:]), strict=True))
-
-
-def _write_segments(files: Files, encoder_id: str, windows: dict[int, Floats]) -> list[Segment]:
+def write_segments(files: Files, encoder_id: str, windows: dict[int, Floats]) -> list[Segment]:
     each = ((vector_ids(content_id, len(vectors)), vectors) for content_id, vectors in windows.items())
     whole = ((vector_ids(content_id), pool_upload(vectors)[None]) for content_id, vectors in windows.items())
     return [write_segment(files, encoder_id, x, whole if x == UPLOAD else each) for x in spaces_of(encoder_id)]
-
-
-def _mergeable(parts: list[Segment]) -> list[list[Segment]]:
-    """A segment is rewritten only with as much again, so each vector is rewritten a logarithmic number of times."""
-    loose = sorted((part for part in parts if part.size < MERGED_SIZE // 2), key=lambda part: part.size)
-    if len(loose) <= LOOSE_SEGMENTS:
-        return []
-    while len(loose) > 1 and 2 * loose[-1].size > sum(part.size for part in loose):
-        loose.pop()
-    loose.sort(key=lambda part: part.first_id)
-    bins = np.cumsum([part.size for part in loose]) // MERGED_SIZE
-    groups = ([part for _, part in group] for _, group in groupby(zip(bins, loose, strict=True), lambda x: x[0]))
-    return [group for group in groups if len(group) > 1]

@@ -9,7 +9,7 @@ from threading import Event, Thread
 
 from earmark.errors import EarmarkError, HomeBusyError, MissingFileError, NoModelError
 from earmark.jobs.labelling import learn
-from earmark.serving import vectors
+from earmark.serving import merging, vectors
 from earmark.serving.index import Index
 from earmark.serving.moderation import blocking, webhook
 from earmark.settings import SETTINGS_FILE, Settings, load_settings
@@ -76,11 +76,11 @@ class Housekeeper:
             model_ids = [models.FINGERPRINT, *(roles[role] for role in ("encoder", "sentences") if role in roles)]
             indexes = [Index.open(db, files, x, space) for x in model_ids for space in vectors.spaces_of(x)]
             blocked = blocks.where(db, blocks.IS_ACTIVE)
-            loose = [] if runs.any_running(db) else [x for x in model_ids if vectors.needs_merge(db, x)]
+            loose = [] if runs.any_running(db) else [x for x in model_ids if merging.needs_merge(db, x)]
         with suppress(MissingFileError):  # a deletion came between
             self._loaded = [*(index.loaded() for index in indexes), blocking.index_of(files, blocked)]
             for model_id in loose:
-                vectors.merge(leftovers.for_server(self._home), model_id, lambda db: not runs.any_running(db))
+                merging.merge(leftovers.for_server(self._home), model_id, lambda db: not runs.any_running(db))
         with suppress(NoModelError):
             self._service.tagger()
 

@@ -1,0 +1,66 @@
+"""Keeps the index in few segments, and makes it again from Parquet."""
+
+from collections.abc import Callable
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+from sqlalchemy import Connection
+
+from earmark.ingest.samples import Floats
+from earmark.serving.index import Index, write_segment
+from earmark.serving.vectors import spaces_of, write_segments
+from earmark.store import outputs, segments
+from earmark.store.home import Home
+from earmark.store.segments import Segment
+
+LOOSE_SEGMENTS = 8  # so many may gather before they are merged
+MERGED_SIZE = 1_000_000  # vectors; a merge holds its segment in memory
+
+
+def needs_merge(db: Connection, encoder_id: str) -> bool:
+    return any(_mergeable(segments.of_space(db, encoder_id, space)) for space in spaces_of(encoder_id))
+
+
+def merge(home: Home, encoder_id: str, may_swap: Callable[[Connection], bool] = lambda db: True) -> None:
+    """Joins small segments. A writer without the job's lock says in `may_swap` whether no job is using them."""
+    for space in spaces_of(encoder_id):
+        with home.reading() as db:
+            groups = _mergeable(segments.of_space(db, encoder_id, space))
+        for group in groups:
+            merged = write_segment(home.files, encoder_id, space, Index(home.files, group).entries())
+            with home.writing() as db:
+                if is_in_time := may_swap(db) and segments.all_present(db, group):
+                    segments.swap(db, group, [merged])
+            if not is_in_time:
+                home.files.remove(merged.file)
+
+
+def rebuild(home: Home, encoder_id: str) -> None:
+    """Makes the index again from the Parquet files."""
+    with home.reading() as db:
+        old = [segment for space in spaces_of(encoder_id) for segment in segments.of_space(db, encoder_id, space)]
+        tables = outputs.read(db, home.files, [encoder_id], outputs.contents_of(db, encoder_id))
+    new = [each for table in tables for each in write_segments(home.files, encoder_id, _windows(table))]
+    with home.writing() as db:
+        segments.swap(db, old, new)
+
+
+def _windows(table: pa.Table) -> dict[int, Floats]:
+    vectors = table["vector"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+    owners = table["content_id"].to_numpy()
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    return dict(zip(owners[starts].tolist(), np.split(vectors, starts[1:]), strict=True))
+
+
+def _mergeable(parts: list[Segment]) -> list[list[Segment]]:
+    """A segment is rewritten only with as much again, so each vector is rewritten a logarithmic number of times."""
+    loose = sorted((part for part in parts if part.size < MERGED_SIZE // 2), key=lambda part: part.size)
+    if len(loose) <= LOOSE_SEGMENTS:
+        return []
+    while len(loose) > 1 and 2 * loose[-1].size > sum(part.size for part in loose):
+        loose.pop()
+    loose.sort(key=lambda part: part.first_id)
+    bins = np.cumsum([part.size for part in loose]) // MERGED_SIZE
+    groups = ([part for _, part in group] for _, group in groupby(zip(bins, loose, strict=True), lambda x: x[0]))
+    return [group for group in groups if len(group) > 1]
