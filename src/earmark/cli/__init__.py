@@ -1,6 +1,8 @@
 """The `earmark` command."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -8,9 +10,11 @@ from pathlib import Path
 from earmark.errors import EarmarkError, UsageError
 
 FAILED, WRONG_USAGE, SOME_FAILED = 1, 2, 3  # exit statuses
+YOUNG_OBJECTS = 50_000  # between collections
 
 
 def main(arguments: list[str] | None = None) -> None:
+    _collect_less()
     # Importing a module adds its commands.
     from earmark.cli import stages, queries, topics, curation, moderation, evaluation, operations, service  # noqa: F401, I001
     from earmark.cli.app import app
@@ -36,6 +40,12 @@ def job(command: str) -> None:
 
 def pseudo_label_job() -> None:
     job("pseudo-label")
+
+
+def _collect_less() -> None:
+    """Searching the libraries' objects for garbage, during their import and at exit, takes a fifth of a short command."""
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
 
 
 def _split_home(arguments: list[str] | None) -> tuple[str | None, list[str]]:

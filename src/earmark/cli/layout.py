@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from rich.table import Table
-
 from earmark.cli.terminal import console, plain, say
 
 NARROWEST = 72  # columns; in fewer, each cell gets a line
@@ -12,6 +10,8 @@ NARROWEST = 72  # columns; in fewer, each cell gets a line
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[str | list[str]]]) -> None:
     """A cell is a text, or a list of lines."""
+    from rich.table import Table
+
     if console().width < NARROWEST:
         for row in rows:
             for column, cell in zip(columns, row, strict=True):

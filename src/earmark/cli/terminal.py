@@ -7,18 +7,21 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any
-
-from rich.console import Console
+from typing import TYPE_CHECKING, Any
 
 from earmark.progress import Advance, Progress
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 QUIET_S = 1.0  # work that ends sooner shows no progress
 LOG_EVERY_S = 30.0
 
 
-def console(stderr: bool = False) -> Console:
+def console(stderr: bool = False) -> "Console":
     """It takes no text as markup. In a pipe or a log, lines are not wrapped."""
+    from rich.console import Console  # --help and --json do without it
+
     is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if is_terminal else 400)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from earmark.errors import EarmarkError
 from earmark.ingest.arrays import ArrayAudio
-from earmark.store.labels import NO_CLASS, Label
+from earmark.records.stored import NO_CLASS, Label
 from earmark.times import WHOLE, Crop
 
 

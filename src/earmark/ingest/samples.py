@@ -41,7 +41,7 @@ def as_floats(samples: NDArray) -> Floats:
 def downmix(channels: Floats) -> Floats:
     """The mean of the channels, with those in opposite phase inverted: (channel, time) -> (time,)."""
     with np.errstate(all="ignore"):
-        energies = np.einsum("ct,ct->c", channels, channels)
+        energies = np.vecdot(channels, channels)
     if not np.isfinite(energies).all():
         return downmix(np.nan_to_num(channels).clip(-1, 1))
     if len(channels) == 1:
@@ -59,7 +59,7 @@ class Converter:
         self._resampler = av.AudioResampler(format="s16", layout="mono", rate=SAMPLE_RATE)
 
     def convert(self, channels: Floats) -> Iterator[Pcm]:
-        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(downmix(channels))[None], format="flt", layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(downmix(channels))[None], format="fltp", layout="mono")
         frame.sample_rate = self.rate
         return (out.to_ndarray()[0].astype(np.int16, copy=False) for out in self._resampler.resample(frame))
 

@@ -1,20 +1,25 @@
 """Runs an exported encoder. Its trunk hears each tile once, and a window is a tile pooled with its neighbours."""
 
 import os
+from collections import deque
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earmark.ingest.samples import Chunk, Floats, regroup
+from earmark.records.stored import Model
 from earmark.serving.frontend import TILE, cut_tiles, log_mel, tile_spans
 from earmark.store.files import Files
-from earmark.store.models import Model
 from earmark.times import Timeline
 
 ONNX_PART = "encoder.onnx"
 BATCH = 8  # tiles; more would leave the processor's cache
+SHORT = 8  # batches, a minute; they need no thread of their own
+AHEAD = 16  # batches by which decoding may lead the encoder
 
 
 def onnx_session(onnx: bytes, threads: int = 1) -> Any:
@@ -40,8 +45,18 @@ class Encoder:
     def embed_tiles(self, chunks: Iterable[Chunk]) -> Floats:
         """(tile, dimension), not yet pooled or normalised."""
         batches = regroup((tiles.ravel() for tiles in cut_tiles(chunks)), BATCH * TILE)
-        vectors = [self._session.run(None, {"tiles": log_mel(batch.reshape(-1, TILE))})[0] for batch in batches]
-        return np.concatenate([np.empty((0, self.dimensions), np.float32), *vectors])
+        spectrograms = (log_mel(batch.reshape(-1, TILE)) for batch in batches)
+        vectors = [np.empty((0, self.dimensions), np.float32), *map(self._run, islice(spectrograms, SHORT))]
+        with ThreadPoolExecutor(1) as beside:  # so a long file uses a second core, while this one decodes
+            waiting: deque[Future[Floats]] = deque()
+            for batch in spectrograms:
+                waiting.append(beside.submit(self._run, batch))
+                if len(waiting) > AHEAD:
+                    vectors.append(waiting.popleft().result())
+        return np.concatenate([*vectors, *(each.result() for each in waiting)])
+
+    def _run(self, spectrograms: Floats) -> Floats:
+        return self._session.run(None, {"tiles": spectrograms})[0]
 
 
 _loaded: dict[str, Encoder] = {}

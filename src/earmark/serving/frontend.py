@@ -57,14 +57,12 @@ def _last_tile(recent: Pcm, used: int) -> Iterator[Pcm]:
 
 def log_mel(audio: NDArray) -> Floats:
     """Decibels below each spectrogram's peak, scaled to about ±2.5: (batch, sample) -> (batch, mel, frame)."""
-    padded = np.pad(as_floats(audio), ((0, 0), ((FRAME - HOP) // 2, (FRAME - HOP) // 2)))
-    frames = sliding_window_view(padded, FRAME, axis=1)[:, ::HOP]
-    windowed = np.zeros((*frames.shape[:2], FFT), np.float32)
-    np.multiply(frames, hann_window(), out=windowed[..., :FRAME])
-    # Without a `norm`, NumPy transforms in double precision, eight times as slowly.
-    parts = np.square(np.fft.rfft(windowed, norm="ortho").view(np.float32))
-    power = (parts[..., ::2] + parts[..., 1::2]).reshape(-1, FFT // 2 + 1) @ mel_filters()
-    power = power.reshape(len(audio), -1, MELS) + np.float32(1e-20)
+    margin = (FRAME - HOP) // 2
+    padded = np.pad(as_floats(audio), ((0, 0), (margin, margin + FFT - FRAME)))
+    clips, window = sliding_window_view(padded, FFT, axis=1)[:, ::HOP], _padded_window()
+    # One at a time stays in the processor's cache. Without a `norm`, NumPy transforms in double precision, slowly.
+    power = np.stack([np.abs(np.fft.rfft(frames * window, norm="ortho")) ** 2 @ mel_filters() for frames in clips])
+    power += np.float32(1e-20)
     relative = np.maximum(power / power.max(axis=(1, 2), keepdims=True), np.float32(10 ** (-RANGE_DB / 10)))
     return np.ascontiguousarray(((10 * np.log10(relative) + RANGE_DB / 2) / DB_PER_UNIT).transpose(0, 2, 1))
 
@@ -72,6 +70,11 @@ def log_mel(audio: NDArray) -> Floats:
 @cache
 def hann_window() -> Floats:
     return np.hanning(FRAME + 1)[:-1].astype(np.float32)
+
+
+@cache
+def _padded_window() -> Floats:
+    return np.pad(hann_window(), (0, FFT - FRAME))
 
 
 @cache

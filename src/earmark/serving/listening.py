@@ -17,11 +17,11 @@ from earmark.ingest.pool import Pool
 from earmark.ingest.recording import Recording
 from earmark.ingest.samples import Floats
 from earmark.records import Failure, Record
+from earmark.records.stored import Model
 from earmark.serving.encoder import load_encoder, pool_windows
 from earmark.serving.speech.passages import Said
 from earmark.settings import Settings
 from earmark.store.files import Files
-from earmark.store.models import Model
 from earmark.times import Timeline
 
 WORTH_PROCESSES_BYTES = 6 * 2**20  # less than this is done before more processes would have started

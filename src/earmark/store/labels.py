@@ -9,20 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, delete, insert, select
 
+from earmark.records.stored import NO_CLASS as NO_CLASS
+from earmark.records.stored import Label
 from earmark.store.schema import contents, labels, origins, renames
 from earmark.times import Span
 
-NO_CLASS = "none"
 LIST, HOLDOUT, EDIT = "list", "holdout", "edit"  # the kinds of origin
 RANKS = {LIST: 0, HOLDOUT: 0, EDIT: 1}  # an origin of a higher rank overrules one of a lower
 ROUNDING_S = 0.001  # times are shown to the millisecond, and come back as labels
-
-
-@dataclass(frozen=True)
-class Label:
-    name: str | None  # None stands for every class
-    present: bool = True
-    span: Span | None = None  # in the original; None for the whole content
 
 
 @dataclass(frozen=True)

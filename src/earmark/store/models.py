@@ -3,12 +3,12 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from sqlalchemy import Connection, delete, insert, select, update
 
 from earmark.errors import EarmarkError
+from earmark.records.stored import Kind, Model
 from earmark.store import labels, outputs, schema
 from earmark.store.database import in_batches
 from earmark.store.files import Files
@@ -18,7 +18,6 @@ from earmark.store.schema import models, roles, trained_on
 TAUGHT_PART = "labels.json"  # of a teacher: the classes of each content, as they were when it was trained
 FINGERPRINT = "fingerprint-1"  # the row under which fingerprints are kept; it has no files
 
-Kind = Literal["teacher", "encoder", "recogniser", "fingerprint", "transcriber", "sentences", "topics"]
 Role = Literal[
     "teacher",
     "encoder",
@@ -32,18 +31,6 @@ Role = Literal[
     "topics",  # the lookup that gives records their topics
     "clusters",  # the one that places new uploads in discovered topics
 ]
-
-
-@dataclass(frozen=True)
-class Model:
-    id: str
-    kind: Kind
-    parent_id: str | None
-    files: dict[str, str]
-    facts: dict[str, Any]
-
-    def read(self, files: Files, part: str) -> bytes:
-        return files.read(self.files[part])
 
 
 def write(files: Files, kind: Kind, parts: dict[str, bytes], facts: dict[str, Any], parent_id: str | None) -> Model:

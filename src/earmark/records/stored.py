@@ -1,0 +1,34 @@
+"""What the catalogue keeps and a decoding process is handed. They stand apart, so that it starts without SQLAlchemy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from earmark.times import Span
+
+if TYPE_CHECKING:
+    from earmark.store.files import Files
+
+NO_CLASS = "none"
+
+Kind = Literal["teacher", "encoder", "recogniser", "fingerprint", "transcriber", "sentences", "topics"]
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str | None  # None stands for every class
+    present: bool = True
+    span: Span | None = None  # in the original; None for the whole content
+
+
+@dataclass(frozen=True)
+class Model:
+    id: str
+    kind: Kind
+    parent_id: str | None
+    files: dict[str, str]
+    facts: dict[str, Any]
+
+    def read(self, files: Files, part: str) -> bytes:
+        return files.read(self.files[part])
