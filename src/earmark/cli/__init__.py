@@ -43,7 +43,7 @@ def pseudo_label_job() -> None:
 
 
 def _collect_less() -> None:
-    """Searching the libraries' objects for garbage, during their import and at exit, takes a fifth of a short command."""
+    """Searching the libraries' objects for garbage, on import and at exit, is much of a short command's time."""
     gc.set_threshold(YOUNG_OBJECTS)
     atexit.register(gc.freeze)
 
