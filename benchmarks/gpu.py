@@ -33,7 +33,7 @@ from earmark.ssl.excerpts import Excerpt, cut, read_audio
 from earmark.ssl.foreign import foreign_sounds
 from earmark.ssl.frames import FrameCache
 from earmark.ssl.hub import fetch_all
-from earmark.ssl.lessons import foreign_lessons, real_lesson
+from earmark.ssl.lessons import foreign_lessons, real_lessons
 from earmark.ssl.pseudo_labelling import pseudo_label
 from earmark.ssl.recipe_teacher import load_teacher
 from earmark.ssl.student import export
@@ -140,7 +140,7 @@ def trial(files: Files, settings: Settings, esc10_fold: int | None) -> dict[str,
     with clock.timing("lessons"):
         teacher, chosen = load_teacher(files, model), known + pool
         examples = zip(read_audio(files, chosen), map(frames.read, chosen), [*known_targets, *guesses], strict=True)
-        real = [real_lesson(teacher, *example) for example in examples]
+        real = list(real_lessons(teacher, examples))
         generated = foreign_sounds(settings.backbone, settings.voices, 2 * settings.student.steps)
         foreign = foreign_lessons(teacher, generated, real)
     with clock.timing("student"):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from earmark import Earmark, UsageError
+from earmark import Earmark, EarmarkError, UsageError
 from earmark.demo import write_wav
 from tests.helpers import degraded, earmark_command, recording, sound
 
@@ -107,3 +107,11 @@ def test_what_weakens_the_figures_is_noted_and_a_recipe_that_cannot_run_is_refus
     )
     with pytest.raises(UsageError, match="at most one class"):
         Earmark(home).compare(clips, ["mfcc-svm", "cnn-ctc"])
+
+
+def test_a_recipe_that_fails_is_named_and_the_others_go_on(home, rows, tmp_path):
+    arguments = {"source": listed(tmp_path, rows), "labels_per_class": 1}
+    [other] = Earmark(home).compare(recipes=["mfcc-svm reduction=lda", "mfcc-svm"], **arguments)
+    assert other.recipe == "mfcc-svm" and '"mfcc-svm reduction=lda", fold 1: LDA needs' in other.notes[0]
+    with pytest.raises(EarmarkError, match="fold 1: LDA needs"):
+        Earmark(home).evaluate(recipe="mfcc-svm reduction=lda", **arguments)

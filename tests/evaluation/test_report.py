@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import av
 import numpy as np
 import pytest
+import torch
 from scipy import stats
 from scipy.spatial.distance import pdist
 from scipy.special import softmax
@@ -18,6 +19,7 @@ from earmark.evaluation.report import curves, maps, suspects
 from earmark.evaluation.study import BLOCKS, FINAL, MFCC, REFERENCE, Clip, Study
 from earmark.metrics import measure
 from earmark.records.evaluation import Evaluation, Fold, LabelsOnly, Metrics
+from earmark.ssl.device import one_thread
 from earmark.times import SAMPLE_RATE
 from tests.web.browsing import browser  # noqa: F401
 
@@ -207,7 +209,9 @@ def test_each_map_keeps_classes_apart_and_umap_copes_with_four_clips(monkeypatch
     monkeypatch.setattr(maps, "has_umap", HAS_UMAP)
     labels = np.arange(45) % 3
     embeddings = np.eye(20)[labels] + np.random.default_rng(0).normal(0, 0.05, (45, 20))
-    projections = maps.project(FINAL, embeddings)
+    with one_thread():
+        projections = maps.project(FINAL, embeddings)
+        assert torch.get_num_threads() == 1  # with another number, later training would round otherwise
     assert list(projections)[1:] == ["t-SNE", "UMAP"]
     for places in projections.values():
         assert (labels[NearestNeighbors(n_neighbors=3).fit(places).kneighbors()[1]] == labels[:, None]).all()

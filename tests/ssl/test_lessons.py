@@ -8,7 +8,7 @@ from earmark.settings import DEFAULT_VOICES, Settings
 from earmark.ssl.babble import babble
 from earmark.ssl.batches import batch
 from earmark.ssl.hub import voice_file
-from earmark.ssl.lessons import Lesson, foreign_lessons, real_lesson
+from earmark.ssl.lessons import Lesson, foreign_lessons, real_lessons
 from earmark.ssl.teacher import Teacher, TeacherShape
 from tests.helpers import RATE, tone
 
@@ -30,7 +30,10 @@ def heard(*tiles):
 
 
 def test_a_clips_label_is_taught_where_the_teacher_hears_it(teacher):
-    lesson = real_lesson(teacher, *heard(*[[0, 0, 1]] * 6, *[[1, 0, 0]] * 2), np.array([1, np.nan], np.float32))
+    a, other = [1, 0, 0], [0, 0, 1]
+    clips = heard(a, *[other] * 4), heard(other, other, a), heard(*[other] * 6, a, a)
+    first, short, lesson = real_lessons(teacher, [(*clip, np.array([1, np.nan], np.float32)) for clip in clips])
+    assert first.at(0)[0][0] == short.at(0)[0][0] == 1 and first.at(3 * TILE)[0][0] < 0.5
     (early, _), (late, embedding) = lesson.at(0), lesson.at(6 * TILE)
     assert early[0] < 0.2 and late[0] == lesson.classes[0] == 1
     assert np.isnan([early[1], late[1]]).all()
@@ -38,7 +41,7 @@ def test_a_clips_label_is_taught_where_the_teacher_hears_it(teacher):
 
 
 def test_a_generated_sound_is_not_held_against_a_class_that_it_sounds_like(teacher):
-    real = [real_lesson(teacher, *heard(np.eye(3)[n]), np.eye(2, dtype=np.float32)[n]) for n in (0, 1)]
+    real = list(real_lessons(teacher, [(*heard(np.eye(3)[n]), np.eye(2, dtype=np.float32)[n]) for n in (0, 1)]))
     alike, merely_nearest = foreign_lessons(teacher, [heard([1, 0, 0.1]), heard([1, 0, 1])], real)
     np.testing.assert_array_equal([alike.classes, merely_nearest.classes], [[np.nan, 0], [0, 0]])
 

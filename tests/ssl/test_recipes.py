@@ -21,6 +21,8 @@ from tests.helpers import add_settings, best, sound
 
 KINDS = ("birds", "engine", "knocks")
 SMALL = "width=32 epochs=12 batch=4"
+# The paper's SGD takes thousands of steps to become sure, and a teacher that is unsure gives no class.
+TEACHING_TDNN = "tdnn-paper features=cochleagram batch_norm=true optimiser=adam learning_rate=0.003 validation=0"
 VARIANTS = [
     *(f"tdnn-paper {x} learning_rate=0.01" for x in ("", "batch_norm=true dropout=0.2", "features=cochleagram")),
     *(f"tcdcn-paper crop_s=1 {x}" for x in ("", "patches=true", "pooling=queries", "attention=channel")),
@@ -158,10 +160,10 @@ def test_an_svm_on_top_is_stored_as_the_last_layer():
     np.testing.assert_allclose(folded.scores(heard(folded)), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("recipe", ["tdnn-paper learning_rate=0.01 epochs=20 batch_norm=true", "mine patches=true"])
+@pytest.mark.parametrize("recipe", [f"{TEACHING_TDNN} epochs=50", "mine patches=true batch=4"])
 def test_a_recipe_teaches_the_student_of_a_run(home, sounds, recipe):
     add_settings(home, '[recipes.mine]\nbase = "tcdcn-paper"\nepochs = 20')
-    earmark = add_settings(home, f'[teacher]\nrecipe = "{recipe} width=32 batch=4"', instead_of="[teacher]")
+    earmark = add_settings(home, f'[teacher]\nrecipe = "{recipe} width=32"', instead_of="[teacher]")
     report = earmark.run(sounds.pool, labeled=sounds.seed)
     teacher = Home(home).query(lambda db: models.in_role(db, "teacher"))
     assert teacher.facts["paper"]["recipe"]["network"] == earmark.settings.teacher_recipe.network

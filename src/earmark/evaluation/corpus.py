@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from earmark.errors import EarmarkError
 from earmark.ingest.items import Item
 from earmark.ingest.samples import Pcm
 from earmark.jobs.backfill import BATCH_CONTENTS, BATCH_S, embed
@@ -29,10 +28,8 @@ class Corpus:
     sounds: dict[str, Content]  # by id, of the clips that have sound
 
     @classmethod
-    def of(cls, job: Job, items: list[Item], may_fail: bool = False) -> "Corpus":
+    def of(cls, job: Job, items: list[Item]) -> "Corpus":
         ingest(job, items, [])
-        if job.report.mostly_failed and not may_fail:
-            raise EarmarkError(f"Most of the clips could not be read. {job.report.first_failures[0].error.message}")
         with job.home.reading() as db:
             taken = {key: x.content_id for key, x in uploads.by_ids(db, (x.id for x in items)).items() if x.content_id}
             stored = contents.by_ids(db, set(taken.values()))

@@ -1,16 +1,17 @@
 """Cross-validates the whole job or any recipes, all on the same splits."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.errors import UsageError
+from earmark.errors import EarmarkError, UsageError
 from earmark.evaluation.corpus import Corpus, copies_in
 from earmark.evaluation.figures import Results, study_of
 from earmark.evaluation.kept import Kept, Trial
-from earmark.evaluation.recipe_trials import Attempt, run_attempt
+from earmark.evaluation.recipe_trials import Attempt, Failure, run_attempt
 from earmark.evaluation.splits import Split, classes_of, fold_names, leak_notes, split, with_folds
 from earmark.evaluation.study import Study
 from earmark.evaluation.trials import Method, Trials
@@ -50,13 +51,16 @@ class Protocol:
 def cross_validated(
     items: list[Item], names: list[str], protocol: Protocol, settings: Settings, progress: Progress
 ) -> Iterator[list[Study]]:
-    """A study of each recipe. Their audio can be read, and their trials are kept, until the block ends well."""
+    """A study of each recipe. Their audio can be read, and their trials are kept, until the block ends well.
+
+    A recipe that fails has no study, and the others' notes say why. If all fail, that is an error.
+    """
     recipes = {name: settings.recipe(name) for name in names if name != WHOLE_JOB}
     for name, recipe in recipes.items():
         require_libraries(recipe)
         if recipe.network == "cnn-ctc" and any(len(classes_of(item)) > 1 for item in items):
             raise UsageError(f'"{name}" takes at most one class for each clip, and some of these have several.')
-    fetch(recipe.backbone for recipe in recipes.values() if recipe.backbone)
+    fetch(recipes.values())
     draw_splits(with_folds(items, protocol.seed), protocol)  # refuses wrong folds before any work
     with (
         scratch_folder() as scratch,
@@ -65,6 +69,8 @@ def cross_validated(
         trials.scratch_job() as job,
     ):
         corpus = Corpus.of(job, items)
+        if job.report.mostly_failed:
+            raise EarmarkError(f"Most of the clips could not be read. {job.report.first_failures[0].error.message}")
         copies = copies_in(job, corpus)
         items = with_folds(items, protocol.seed, copies)
         draws, splits = zip(*draw_splits(items, protocol, copies), strict=True)
@@ -77,14 +83,23 @@ def cross_validated(
             for name, recipe in recipes.items()
             for parts, own in pairs
         ]
-        found = _attempted(job, trials.kept, attempts)
-        results = {name: Results(found[n * len(splits) :][: len(splits)], {}) for n, name in enumerate(recipes)}
+        found, failures = _attempted(job, trials.kept, attempts)
+        results = {name: Results(own, {}) for name, own in found.items()}
         if WHOLE_JOB in names:
             alone = LABELS_ALONE if protocol.labels_per_class and protocol.baselines else ()
-            full = [trials.get(parts, FULL, own) for parts, own in pairs]
-            results[WHOLE_JOB] = Results(full, {x: [trials.get(parts, x) for parts in splits] for x in alone})
-        notes = leak_notes(items, copies) + _notes(items, splits, corpus, job.report)
-        yield [study_of(name, results[name], list(splits), list(draws), embedded[0], corpus, notes) for name in names]
+            try:
+                full = [trials.get(parts, FULL, own) for parts, own in pairs]
+                results[WHOLE_JOB] = Results(full, {x: [trials.get(parts, x) for parts in splits] for x in alone})
+            except EarmarkError as error:
+                if not results:
+                    raise
+                failures.append(f'"{WHOLE_JOB}": {error}')
+        if not results:
+            raise EarmarkError(failures[0])
+        notes = [f"Failed and left out: {failure}" for failure in failures]
+        notes += leak_notes(items, copies) + _notes(items, splits, corpus, job.report)
+        done = [name for name in names if name in results]
+        yield [study_of(name, results[name], list(splits), list(draws), embedded[0], corpus, notes) for name in done]
         trials.kept.forget()
 
 
@@ -103,18 +118,26 @@ def draw_splits(
     ]
 
 
-def _attempted(job: Job, kept: Kept, attempts: list[Attempt]) -> list[Trial]:
+def _attempted(job: Job, kept: Kept, attempts: list[Attempt]) -> tuple[dict[str, list[Trial]], list[str]]:
+    """The trials of each recipe that never failed, and why each of the others first did."""
+
     def name_of(attempt: Attempt) -> str:
         return kept.name(attempt.parts, attempt.recipe, attempt.seed, attempt.embedded, job.home.settings.silence)
 
     names = {id(attempt): name_of(attempt) for attempt in attempts}
-    trials = {name: trial for name in names.values() if (trial := kept.get(name))}
+    trials: dict[str, Trial | Failure] = {name: own for name in names.values() if (own := kept.get(name))}
     if due := list({names[id(each)]: [each] for each in attempts if names[id(each)] not in trials}.values()):
         advance = job.progress("Training recipes", len(due))
-        for [attempt], trial in job.cluster.map(run_attempt, due, wants_gpu=True):
-            trials[names[id(attempt)]] = kept.put(names[id(attempt)], trial)
+        for [attempt], trial in job.cluster.map(run_attempt, due, Attempt.failed, wants_gpu=True):
+            trials[names[id(attempt)]] = kept.put(names[id(attempt)], trial) if isinstance(trial, Trial) else trial
             advance(1)
-    return [trials[names[id(attempt)]] for attempt in attempts]
+    found, failures = defaultdict(list), dict[str, str]()
+    for attempt in attempts:
+        if isinstance(trial := trials[names[id(attempt)]], Trial):
+            found[attempt.name].append(trial)
+        else:
+            failures.setdefault(attempt.name, trial.message)
+    return {name: own for name, own in found.items() if name not in failures}, list(failures.values())
 
 
 def _notes(items: list[Item], splits: Sequence[Split], corpus: Corpus, report: Report) -> list[str]:

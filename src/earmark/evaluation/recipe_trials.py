@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-import torch
-from threadpoolctl import threadpool_limits
 
 from earmark.errors import EarmarkError
 from earmark.evaluation.corpus import Corpus
@@ -16,11 +14,18 @@ from earmark.evaluation.study import BLOCKS, FINAL
 from earmark.ingest.samples import as_floats
 from earmark.settings.recipes import Recipe
 from earmark.ssl.classifier import frames_of, hear, tags_of
+from earmark.ssl.device import one_thread
+from earmark.ssl.holdout import by_first_key
 from earmark.ssl.recipe_training import train_recipe
 from earmark.store.database import in_batches
 from earmark.times import to_seconds
 
 PAGE = 256  # test clips in memory at a time
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
 
 
 @dataclass(frozen=True)
@@ -32,16 +37,18 @@ class Attempt:
     seed: int
     embedded: list[str]  # the test clips whose embeddings are wanted
 
+    def failed(self, cause: str = "Its worker died repeatedly; is memory short?") -> Failure:
+        return Failure(f'"{self.name}", fold {self.parts.fold}: {cause}')
 
-def run_attempt(batch: list[Attempt]) -> Trial:
+
+def run_attempt(batch: list[Attempt]) -> Trial | Failure:
     """On one thread, so that times can be compared."""
     [attempt] = batch
-    torch.set_num_threads(1)
     try:
-        with threadpool_limits(1):
+        with one_thread():
             return _trial(attempt)
     except EarmarkError as error:
-        raise EarmarkError(f'"{attempt.name}", fold {attempt.parts.fold}: {error}') from error
+        return attempt.failed(str(error))
 
 
 def _trial(attempt: Attempt) -> Trial:
@@ -50,8 +57,7 @@ def _trial(attempt: Attempt) -> Trial:
     if not (classes := sorted({name for item in labelled for name in classes_of(item)})):
         raise EarmarkError("No training clip has both a class and sound.")
     targets = np.array([[name in classes_of(item) for name in classes] for item in labelled], np.float32)
-    first_of_group: dict[str, str] = {}  # by content, so that the split is the same wherever the files lie
-    groups = [first_of_group.setdefault(x.group or x.source, corpus.sounds[x.id].key) for x in labelled]
+    groups = by_first_key((item.group or item.source, corpus.sounds[item.id].key) for item in labelled)
     clips = (as_floats(corpus.audio(item.id)) for item in labelled)
     start = time.monotonic()
     model = train_recipe(recipe, clips, targets, groups, attempt.seed, lambda epochs: None)

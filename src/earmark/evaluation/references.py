@@ -21,7 +21,7 @@ from earmark.jobs.material import gather
 from earmark.serving.encoder import ONNX_PART, Encoder, pool_windows
 from earmark.serving.recogniser import Recogniser
 from earmark.ssl import excerpts
-from earmark.ssl.recipe_teacher import load_teacher
+from earmark.ssl.recipe_teacher import load_teacher, sources_of
 from earmark.ssl.teacher import embeddings
 from earmark.store import models
 from earmark.store.models import Model
@@ -33,7 +33,7 @@ TIMED_CLIPS = 100
 
 def measured(job: Job, test: list[Item], trial: Trial) -> Trial:
     """With the references' scores, the curves and the costs. This ingests the clips, so all training must be over."""
-    files, corpus = job.home.files, Corpus.of(job, test, may_fail=True)
+    files, corpus = job.home.files, Corpus.of(job, test)
     with job.home.reading() as db:
         teacher, encoder, model = (models.in_role(db, role) for role in ("teacher", "encoder", "recogniser"))
     assert teacher and encoder and model
@@ -69,7 +69,7 @@ def _reference_scores(job: Job, model: Model, test: list[Item], corpus: Corpus) 
     labelled, targets = excerpts.from_labels(material.labelled, material.labels, classes, budget_s)
     heard = {key: excerpts.cut(content) for key, content in corpus.sounds.items()}
     tested = [each for own in heard.values() for each in own]
-    frames = cached_frames(job, tuple(teacher.shape.backbones), labelled + tested)
+    frames = cached_frames(job, sources_of(model), labelled + tested)
     weights = _fit_probe(np.concatenate([embeddings([teacher.reduce(frames.read(x))]) for x in labelled]), targets)
 
     by_teacher, by_probe = [], []

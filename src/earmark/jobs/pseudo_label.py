@@ -19,9 +19,9 @@ from earmark.ssl.excerpts import Excerpt
 from earmark.ssl.foreign import foreign_sounds
 from earmark.ssl.frames import FrameCache
 from earmark.ssl.holdout import held_out_groups
-from earmark.ssl.lessons import foreign_lessons, real_lesson
+from earmark.ssl.lessons import foreign_lessons, real_lessons
 from earmark.ssl.pseudo_labelling import pseudo_label as label_recordings
-from earmark.ssl.recipe_teacher import load_teacher
+from earmark.ssl.recipe_teacher import load_teacher, sources_of
 from earmark.ssl.student import Student, export
 from earmark.ssl.student_training import train_student
 from earmark.store import contents, labels, models, outputs, pseudo_labels, uploads
@@ -32,7 +32,7 @@ from earmark.store.models import Model
 def pseudo_label(job: Job, teacher: Model, pool: list[Excerpt]) -> None:
     home = job.home
     with job.timed("pseudo_label"):
-        frames = FrameCache(home.files, home.cache, tuple(teacher.facts["shape"]["backbones"]))
+        frames = FrameCache(home.files, home.cache, sources_of(teacher))
         recordings = [list(own) for _, own in groupby(pool, lambda excerpt: excerpt.content.id)]
         batches = batched(recordings, lambda own: sum(each.cost_s for each in own), 3 * BATCH_S, 3 * BATCH_EXCERPTS)
         advance = job.progress("Pseudo-labelling", len(recordings))
@@ -49,8 +49,7 @@ def retrain_student(job: Job, material: Material, teacher: Model) -> None:
     home, settings = job.home, job.home.settings
     with job.timed("student"):
         chosen, targets, heard = _examples(job, material, teacher)
-        backbones = tuple(teacher.facts["shape"]["backbones"])
-        fit = partial(_fit_student, cached_frames(job, backbones, chosen), teacher, chosen, targets, settings)
+        fit = partial(_fit_student, cached_frames(job, sources_of(teacher), chosen), teacher, chosen, targets, settings)
         save = partial(_save_student, home.files, {"trunk": settings.trunk, "pool": heard}, teacher.id)
         encoder = trained(job, "Training the student", settings.student.steps, fit, save)
         with home.writing() as db:
@@ -63,8 +62,8 @@ def _fit_student(
     frames: FrameCache, model: Model, chosen: list[Excerpt], targets: NDArray, settings: Settings, advance: Advance
 ) -> Student:
     teacher, audio = load_teacher(frames.files, model), excerpts.read_audio(frames.files, chosen)
-    real = list(map(partial(real_lesson, teacher), audio, map(frames.read, chosen), targets))
-    sounds = foreign_sounds(frames.backbones, settings.voices, 2 * settings.student.steps)
+    real = list(real_lessons(teacher, zip(audio, map(frames.read, chosen), targets, strict=True)))
+    sounds = foreign_sounds(frames.sources, settings.voices, 2 * settings.student.steps)
     return train_student(real, foreign_lessons(teacher, sounds, real), settings, advance)
 
 

@@ -22,7 +22,7 @@ from earmark.serving.frontend import FRAME, HOP, TILE, log_mel, tile_count
 from earmark.settings import NO_BACKBONE
 from earmark.settings.recipes import Input
 from earmark.ssl.device import best_device, fast_precision
-from earmark.ssl.hub import FEATURES, WEIGHTS, model_folder
+from earmark.ssl.hub import WEIGHTS, Source, model_folder
 from earmark.ssl.trunk import Trunk
 from earmark.times import SAMPLE_RATE
 
@@ -57,11 +57,6 @@ class RecipeFeatures(Backbone):
         from earmark.ssl.features import features  # which may in turn read a backbone
 
         return [features(audio, self._wanted)]
-
-
-def features_as_backbone(wanted: Input) -> str:
-    """The name under which a recipe's features are computed and cached."""
-    return f"{FEATURES}{wanted.model_dump_json()}"
 
 
 class ImageBackbone(Backbone):
@@ -172,8 +167,6 @@ _TRANSFORMERS: dict[str, Callable[[Path], Backbone]] = {
 def load_backbone(name: str) -> Backbone:
     if name == NO_BACKBONE:
         return PlainFeatures()
-    if name.startswith(FEATURES):
-        return RecipeFeatures(Input.model_validate_json(name.removeprefix(FEATURES)))
     folder = model_folder(name)
     config = json.loads((folder / "config.json").read_text())
     if config.get("model_type") in _TRANSFORMERS:
@@ -188,15 +181,15 @@ def extract(name: str, audio: Floats) -> list[np.ndarray]:
     return _extract_together(name, [audio])[0]
 
 
-def extract_all(names: tuple[str, ...], clips: Iterable[Floats]) -> Iterator[list[list[np.ndarray]]]:
-    """Each clip's frames, by backbone and layer."""
+def extract_all(sources: tuple[Source, ...], clips: Iterable[Floats]) -> Iterator[list[list[np.ndarray]]]:
+    """Each clip's frames, by source and layer."""
     waiting, count = iter(clips), GPU_CLIPS if best_device().type == "cuda" else 1
     while some := list(islice(waiting, count)):
-        yield from map(list, zip(*(_extract_together(name, some) for name in names), strict=True))
+        yield from map(list, zip(*(_extract_together(source, some) for source in sources), strict=True))
 
 
-def _extract_together(name: str, clips: list[Floats]) -> list[list[np.ndarray]]:
+def _extract_together(source: Source, clips: list[Floats]) -> list[list[np.ndarray]]:
     looped = [np.resize(audio, tile_count(len(audio)) * TILE) for audio in clips]
     with torch.inference_mode():
-        found = load_backbone(name).frames_of_each(looped)
+        found = (RecipeFeatures(source) if isinstance(source, Input) else load_backbone(source)).frames_of_each(looped)
     return [[np.ascontiguousarray(layer.clamp(-6e4, 6e4).half().cpu().numpy()) for layer in own] for own in found]

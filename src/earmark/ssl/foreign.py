@@ -12,7 +12,7 @@ from earmark.serving.synthetic import as_recorded, foreign_sound
 from earmark.ssl.babble import babble
 from earmark.ssl.backbones import extract_all
 from earmark.ssl.frames import Frames
-from earmark.ssl.hub import voice_file
+from earmark.ssl.hub import Source, voice_file
 
 LENGTH = 3 * TILE
 SOUNDS = 400
@@ -22,7 +22,7 @@ PITCH_RANGE = (-0.2, 0.3)  # of the speed's logarithm: from a large man to a chi
 
 
 @lru_cache(maxsize=1)  # they are the same for every fold of an evaluation
-def foreign_sounds(backbones: tuple[str, ...], voices: tuple[str, ...], most: int) -> list[tuple[Pcm, Frames]]:
+def foreign_sounds(sources: tuple[Source, ...], voices: tuple[str, ...], most: int) -> list[tuple[Pcm, Frames]]:
     """Each sound with its frames."""
     rng = np.random.default_rng(0)
     count = min(SOUNDS, most)
@@ -32,7 +32,7 @@ def foreign_sounds(backbones: tuple[str, ...], voices: tuple[str, ...], most: in
         speech = babble(voice_file(voice), max(2, share // SPEECH_REUSE) * LENGTH, rng)
         sounds += [as_recorded(_another_speaker(speech, rng), rng) for _ in range(share)]
     with threadpool_limits(1, "blas"):  # NumPy's idle threads would spin against torch's
-        return list(zip(sounds, extract_all(backbones, map(as_floats, sounds)), strict=True))
+        return list(zip(sounds, extract_all(sources, map(as_floats, sounds)), strict=True))
 
 
 def _another_speaker(speech: Floats, rng: np.random.Generator) -> Floats:

@@ -2,9 +2,16 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 SHARE = 0.15  # of each class's groups
 LEAST_KEPT = 2  # groups of each class
+
+
+def by_first_key(groups_and_keys: Iterable[tuple[str, str]]) -> list[str]:
+    """Each clip's group under the key of its first content, which is the same wherever the files lie."""
+    names: dict[str, str] = {}
+    return [names.setdefault(group, key) for group, key in groups_and_keys]
 
 
 def held_out_groups(

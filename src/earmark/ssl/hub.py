@@ -5,10 +5,13 @@ from pathlib import Path
 
 from earmark.errors import EarmarkError
 from earmark.settings import NO_BACKBONE, Settings
+from earmark.settings.recipes import Input
 
 WEIGHTS = "model.safetensors"  # never a pickle
-FEATURES = "features:"  # starts the name of a recipe's features, which stand in for a backbone
 TEXT_FILES = ("tokenizer.json",)
+
+Source = str | Input
+"""Of the frames that a teacher reads: a backbone's name, or a recipe's features."""
 
 
 def model_folder(name: str, also: tuple[str, ...] = ()) -> Path:
@@ -48,14 +51,14 @@ def voice_file(name: str) -> Path:
 def fetch_all(settings: Settings) -> dict[str, Path]:
     """Each model's folder."""
     spoken = (settings.transcription.model, settings.transcription.sentence_model) if settings.speech else ()
-    recipe = settings.teacher_recipe
-    backbones = settings.backbone if recipe is None else filter(None, [recipe.backbone])
-    folders = fetch([*backbones, settings.trunk]) | {name: model_folder(name, TEXT_FILES) for name in spoken}
+    sources = [recipe] if (recipe := settings.teacher_recipe) else settings.backbone
+    folders = fetch([*sources, settings.trunk]) | {name: model_folder(name, TEXT_FILES) for name in spoken}
     return folders | {name: voice_file(name).parent for name in settings.voices}
 
 
-def fetch(names: Iterable[str]) -> dict[str, Path]:
-    return {name: model_folder(name) for name in names if name != NO_BACKBONE and not name.startswith(FEATURES)}
+def fetch(sources: Iterable[Source]) -> dict[str, Path]:
+    names = (source.backbone if isinstance(source, Input) else source for source in sources)
+    return {name: model_folder(name) for name in names if name and name != NO_BACKBONE}
 
 
 def _cached(name: str) -> Path | None:

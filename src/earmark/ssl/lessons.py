@@ -1,6 +1,8 @@
 """What the student is to learn from each excerpt, moment by moment."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,7 @@ from earmark.serving.encoder import unit
 from earmark.serving.frontend import TILE, tile_count
 from earmark.ssl.frames import Frames
 from earmark.ssl.recipe_teacher import AnyTeacher
-from earmark.ssl.teacher import by_tile, embeddings
+from earmark.ssl.teacher import BATCH, by_tile, embeddings
 
 TILES = 2  # that the student hears at once
 WHOLE_WEIGHT = 0.5  # of the excerpt's embedding, beside the moment's
@@ -38,13 +40,15 @@ class Lesson:
         return self.targets[min(first, len(self.targets) - 1)], unit(heard)
 
 
-def real_lesson(teacher: AnyTeacher, audio: Pcm, frames: Frames, targets: NDArray[np.float32]) -> Lesson:
+def real_lessons(teacher: AnyTeacher, examples: Iterable[tuple[Pcm, Frames, NDArray[np.float32]]]) -> Iterator[Lesson]:
     """A label says that a class is heard somewhere. It counts fully where the teacher hears the class best."""
-    clip, tiles = teacher.reduce(frames), tile_count(len(audio))
-    if tiles <= TILES + 1:
-        return Lesson(audio, targets[None], by_tile(clip, len(audio)))
-    scores = teacher.predict([_around(clip, first, tiles) for first in range(tiles - TILES + 1)]) + 1e-9
-    return Lesson(audio, targets * (scores / scores.max(axis=0)) ** LOCATING_POWER, by_tile(clip, len(audio)))
+    reduced = ((audio, teacher.reduce(frames), targets) for audio, frames, targets in examples)
+    while some := list(islice(reduced, BATCH)):
+        moments = [_moments(clip, tile_count(len(audio))) for audio, clip, _ in some]
+        heard = iter(teacher.predict([each for own in moments for each in own]) + 1e-9 if any(moments) else ())
+        for (audio, clip, targets), own in zip(some, moments, strict=True):
+            scores = np.stack([next(heard) for _ in own] or [np.ones_like(targets)])
+            yield Lesson(audio, targets * (scores / scores.max(axis=0)) ** LOCATING_POWER, by_tile(clip, len(audio)))
 
 
 def foreign_lessons(teacher: AnyTeacher, sounds: list[tuple[Pcm, Frames]], real: list[Lesson]) -> list[Lesson]:
@@ -63,6 +67,8 @@ def foreign_lessons(teacher: AnyTeacher, sounds: list[tuple[Pcm, Frames]], real:
     ]
 
 
-def _around(clip: Tensor, first: int, tiles: int) -> Tensor:
+def _moments(clip: Tensor, tiles: int) -> list[Tensor]:
+    """The frames around each place where the student may start to listen; none if it hears nearly all at once."""
     per_tile = len(clip) // tiles
-    return clip[max(0, first * per_tile - per_tile // 2) : (first + TILES) * per_tile + per_tile // 2]
+    starts = [first * per_tile for first in range(tiles - TILES + 1) if tiles > TILES + 1]
+    return [clip[max(0, start - per_tile // 2) : start + TILES * per_tile + per_tile // 2] for start in starts]

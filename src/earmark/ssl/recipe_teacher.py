@@ -13,31 +13,31 @@ from torch import Tensor, nn
 from earmark.ingest.samples import Floats, as_floats
 from earmark.progress import Advance
 from earmark.settings.recipes import Recipe
-from earmark.ssl.backbones import features_as_backbone
 from earmark.ssl.classifier import Classifier, build_network, frames_of, hear, probabilities
 from earmark.ssl.device import best_device
 from earmark.ssl.excerpts import Excerpt, read_audio
 from earmark.ssl.frames import Frames
-from earmark.ssl.networks.layers import pad_batch
+from earmark.ssl.holdout import by_first_key
+from earmark.ssl.hub import Source
+from earmark.ssl.networks.layers import Network, pad_batch
 from earmark.ssl.recipe_training import train_recipe
 from earmark.ssl.teacher import BATCH, WEIGHTS_PART, Teacher, TeacherShape
 from earmark.store.files import Files
 from earmark.store.models import Model
 
 CENTRED_ON = 200  # excerpts
+_NO_HEAD: dict[str, Any] = {"head": "network", "reduction": "none"}
 
 
 class RecipeTeacher(nn.Module):
     centre: Tensor  # of the frame-level features, which without it would all point much the same way
 
-    def __init__(self, shape: TeacherShape, recipe: Recipe, outputs: int, is_exclusive: bool) -> None:
+    def __init__(self, classes: list[str], model: Classifier, centre: Tensor) -> None:
         super().__init__()
-        self.shape, self.curves = shape, dict[str, list[float]]()
-        self._facts = {"recipe": recipe.model_dump(), "outputs": outputs, "is_exclusive": is_exclusive}
-        self._is_exclusive = is_exclusive
-        self.network = build_network(recipe, shape.channels[0], outputs).eval()
-        hidden, _ = self.network.frame_level(*pad_batch([torch.zeros(2, shape.channels[0])]))
-        self.register_buffer("centre", torch.zeros(hidden.shape[1]))
+        self.shape = TeacherShape(classes, [], [model.inputs], [], model.recipe.width)
+        self.network, self.curves = _with_head_as_last_layer(model), model.curves
+        self._model = model
+        self.register_buffer("centre", centre)
 
     @torch.no_grad()
     def reduce(self, frames: Frames) -> Tensor:
@@ -49,23 +49,35 @@ class RecipeTeacher(nn.Module):
     def predict(self, clips: list[Tensor]) -> Floats:
         whole = [clip + self.centre for clip in clips]
         logits = [self.network.read(*pad_batch(whole[at : at + BATCH]))[0] for at in range(0, len(whole), BATCH)]
-        return probabilities(torch.cat(logits), self._is_exclusive)[:, : len(self.shape.classes)].cpu().numpy()
+        return probabilities(torch.cat(logits), self._model.is_exclusive)[:, : len(self.shape.classes)].cpu().numpy()
 
     def saved(self) -> tuple[dict[str, bytes], dict[str, Any]]:
         weights = {name: tensor.contiguous().cpu() for name, tensor in self.state_dict().items()}
-        return {WEIGHTS_PART: safetensors.torch.save(weights)}, {"shape": asdict(self.shape), "paper": self._facts}
+        model = self._model
+        paper = {"recipe": model.recipe.model_dump(), "outputs": model.outputs, "is_exclusive": model.is_exclusive}
+        return {WEIGHTS_PART: safetensors.torch.save(weights)}, {"shape": asdict(self.shape), "paper": paper}
 
 
 AnyTeacher = Teacher | RecipeTeacher
 
 
 def load_teacher(files: Files, model: Model) -> AnyTeacher:
-    shape, teacher = TeacherShape(**model.facts["shape"]), None
-    if paper := model.facts.get("paper"):
-        teacher = RecipeTeacher(shape, Recipe(**paper["recipe"]), paper["outputs"], paper["is_exclusive"])
-    loaded = teacher or Teacher(shape)
-    loaded.load_state_dict(safetensors.torch.load(model.read(files, WEIGHTS_PART)))
-    return loaded.to(best_device()).eval()
+    shape, weights = TeacherShape(**model.facts["shape"]), safetensors.torch.load(model.read(files, WEIGHTS_PART))
+    paper = model.facts.get("paper")
+    teacher = RecipeTeacher(shape.classes, _untrained(shape, **paper), weights["centre"]) if paper else Teacher(shape)
+    teacher.load_state_dict(weights)
+    return teacher.to(best_device()).eval()
+
+
+def sources_of(teacher: Model) -> tuple[Source, ...]:
+    paper = teacher.facts.get("paper")
+    return (Recipe(**paper["recipe"]).input,) if paper else tuple(teacher.facts["shape"]["backbones"])
+
+
+def _untrained(shape: TeacherShape, recipe: dict[str, Any], outputs: int, is_exclusive: bool) -> Classifier:
+    wanted, [inputs] = Recipe(**recipe), shape.channels
+    network = build_network(wanted, inputs, outputs)
+    return Classifier(wanted, network, inputs, len(shape.classes), outputs, is_exclusive, {})
 
 
 def train_recipe_teacher(
@@ -84,20 +96,15 @@ def train_recipe_teacher(
     def audio(excerpts: list[Excerpt]) -> Iterable[Floats]:
         return map(as_floats, read_audio(files, excerpts))
 
-    model = train_recipe(recipe, audio(labelled), targets, [groups[x.content.id] for x in labelled], seed, advance)
-    shape = TeacherShape(classes, [features_as_backbone(recipe.input)], [model.inputs], [], recipe.width)
-    teacher = RecipeTeacher(shape, recipe, model.outputs, model.is_exclusive)
-    teacher.network, teacher.curves = _with_head_as_last_layer(model), model.curves
+    named = by_first_key((groups[excerpt.content.id], excerpt.content.key) for excerpt in labelled)
+    model = train_recipe(recipe, audio(labelled), targets, named, seed, advance)
     sample = [frames_of(clip, recipe) for clip in audio(labelled[:CENTRED_ON])]
-    teacher.centre.copy_(torch.from_numpy(hear(model.network, sample, recipe).frame_level.mean(axis=0)))
-    return teacher.to(best_device()).eval()
-
-
-_NO_HEAD: dict[str, Any] = {"head": "network", "reduction": "none"}
+    centre = torch.from_numpy(hear(model.network, sample, recipe).frame_level.mean(axis=0))
+    return RecipeTeacher(classes, model, centre).to(best_device()).eval()
 
 
 @torch.no_grad()
-def _with_head_as_last_layer(model: Classifier) -> Any:
+def _with_head_as_last_layer(model: Classifier) -> Network:
     """Scaling, reduction and a linear SVM are together one affine map."""
     if model.head:
         output = model.network.output

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize, scale
+from threadpoolctl import threadpool_limits
 
 from earmark.evaluation.report.drawing import COLOURS, GREY, chart, charts, legend
 from earmark.evaluation.report.markup import Html, join, name, part, remark, tag
@@ -85,9 +86,10 @@ def project(kind: str, embeddings: NDArray) -> dict[str, NDArray]:
 
 
 def _umap(points: NDArray) -> NDArray:
-    from umap import UMAP
+    # Numba sets OpenMP's number of threads as it starts, which would change how torch rounds from then on.
+    with threadpool_limits(1), warnings.catch_warnings():
+        from umap import UMAP
 
-    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "compatibility_layout")  # of a new default; either will do
         return UMAP(min(15, len(points) - 1), min_dist=0.3, init="pca", random_state=0, n_jobs=1).fit_transform(points)
 
