@@ -1,10 +1,13 @@
 """Runs a command and measures it as a whole process, with its children."""
 
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,3 +44,21 @@ def data_folder() -> Path:
     if "EARMARK_TEST_DATA" not in os.environ:
         sys.exit("Set EARMARK_TEST_DATA to the folder of data sets that docs/benchmarks.md describes.")
     return Path(os.environ["EARMARK_TEST_DATA"]).resolve()
+
+
+def pinned_copy(home: Path, copy: Path) -> list[object]:
+    """The command for a copy of a trained home, in which new uploads set off no retraining."""
+    from earmark import Earmark
+
+    earmark = Earmark(shutil.copytree(home, copy))
+    classes = earmark.status().classes
+    (copy / "earmark.toml").write_text("\n".join(f'[[rules]]\ntag = "{name}"\nthreshold = 0.5' for name in classes))
+    earmark.roll_back(earmark.status().model)
+    measure(*(command := [*EARMARK, "--home", copy]), "run")
+    return command
+
+
+def in_turns(rounds: int, **timers: Callable[[], Measured]) -> dict[str, float]:
+    """Each one's median seconds."""
+    seconds = [{name: timer().seconds for name, timer in timers.items()} for _ in range(rounds)]
+    return {name: statistics.median(each[name] for each in seconds) for name in timers}

@@ -104,3 +104,17 @@ def test_the_demo_tags_generated_sounds_and_says_that_they_are(command, home):
 def test_the_demo_stays_out_of_a_home_in_use(command, trained_home, tmp_path):
     status, _, error = command(shutil.copytree(trained_home, tmp_path / "real"), "demo")
     assert (status, "in use" in error) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("script", "slow"),
+    [
+        ("from earmark.cli import main; main(['--help'])", {"numpy", "pydantic", "rich", "sqlalchemy"}),
+        ("import earmark.serving.listening", {"faiss", "sqlalchemy"}),
+    ],
+    ids=["help", "a process that decodes"],
+)
+def test_what_must_start_quickly_imports_nothing_slow(script, slow):
+    listed = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {script}"
+    modules = set(subprocess.check_output([sys.executable, "-c", listed], text=True).splitlines()[-1].split())
+    assert "earmark" in modules and not modules & slow

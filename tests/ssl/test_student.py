@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from earmark.ingest.samples import Chunk
-from earmark.serving.encoder import Encoder
+from earmark.serving.encoder import AHEAD, BATCH, SHORT, Encoder
 from earmark.serving.frontend import TILE, log_mel
 from earmark.settings import DEFAULT_TRUNK
 from earmark.ssl.student import encoder_zero, export
@@ -29,7 +29,9 @@ def test_onnx_and_pytorch_agree(exported):
 def test_batch_mates_change_no_tiles_vector(exported):
     encoder = Encoder(exported[1])
     alone = [encoder.embed_tiles([Chunk(0, tile)])[0] for tile in AUDIO.reshape(-1, TILE)]
-    np.testing.assert_allclose(encoder.embed_tiles([Chunk(0, AUDIO)]), alone, atol=1e-4)
+    repeats = (SHORT + AHEAD + 2) * BATCH // len(alone) + 1  # enough for the second thread to fall behind
+    found = encoder.embed_tiles([Chunk(0, np.tile(AUDIO, repeats))])
+    np.testing.assert_allclose(found, np.tile(alone, (repeats, 1)), atol=1e-4)
 
 
 def test_an_exported_model_names_no_source_file(exported):

@@ -1,6 +1,7 @@
 """The commands for the HTTP service and its tokens."""
 
 import json
+import signal
 from functools import partial
 from typing import Annotated
 
@@ -23,10 +24,9 @@ def serve(
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
     """Serve the HTTP API and the review page."""
-    from earmark.store.home import Home
-    from earmark.web.server import serve
-
-    serve(Home(context.obj), host, port, partial(say, stderr=True))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again when it has shut down
+    with opened(context.obj, bars=False) as earmark:
+        earmark.serve(port, host, partial(say, stderr=True))
 
 
 @token.callback(invoke_without_command=True)

@@ -77,8 +77,8 @@ def _prints(samples: Pcm, step: int) -> Floats:
     frames = sliding_window_view(as_floats(samples), FRAME)[::hop] * _window()
     spectra = np.abs(np.fft.rfft(frames, norm="ortho")[:, LOWEST_BIN : LOWEST_BIN + BANDS * BAND_BINS]) ** POWER
     # What is left differs from its neighbours in pitch and in time. Hums and onsets are common to many recordings.
-    bands = spectra.reshape(len(frames), BANDS, BAND_BINS)
-    detail = (bands - bands.mean(axis=2, keepdims=True)).reshape(len(frames), -1)
+    less_mean = np.eye(BAND_BINS, dtype=np.float32) - 1 / BAND_BINS  # NumPy is slow to average so few values
+    detail = (spectra.reshape(-1, BAND_BINS) @ less_mean).reshape(len(frames), -1)
     rows = np.arange(0, len(samples) - LENGTH + 1, step)[:, None] // hop + np.arange(FRAMES) * (HOP // hop)
     patches = detail[rows]
     patches -= patches.mean(axis=1, keepdims=True)

@@ -2,7 +2,6 @@
 
 import ipaddress
 import logging
-import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -38,7 +37,6 @@ def serve(home: Home, host: str, port: int, tell: Callable[[str], None]) -> None
     config = uvicorn.Config(
         app, log_config=None, server_header=False, timeout_keep_alive=KEEP_ALIVE_S, timeout_graceful_shutdown=SHUTDOWN_S
     )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again when it has shut down
     server = uvicorn.Server(config)
     with listener, suppress(KeyboardInterrupt):
         server.run([listener])
