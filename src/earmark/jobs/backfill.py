@@ -1,7 +1,10 @@
 """Brings stored contents up to a model, a batch at a time: vectors on the cluster, and scores from those vectors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import TypeVar
+
+from sqlalchemy import Connection
 
 from earmark.jobs import tag_rates
 from earmark.jobs.cluster import batched
@@ -23,12 +26,14 @@ EMBEDDED_PAGE = 5000  # contents held in memory at a time
 RESTORED_PAGE = 500  # contents whose expired audio is on the disk again at a time
 SCORED_PAGE = 1000  # contents in a file of scores
 
+R = TypeVar("R")
+
 
 def embed(job: Job, encoder: Model, only: Iterable[int] | None = None) -> None:
     """Contents whose audio has expired are left out."""
     with job.home.reading() as db:
         if only is None:
-            ids = contents.ids_without_output(db, [encoder.id], with_audio=True)
+            ids = job.backlog(db, "embed", encoder.id, contents.HAS_AUDIO, ~contents.has_output([encoder.id]))
         else:
             ids = sorted(set(only) - outputs.contents_of(db, encoder.id, among=only))
     for page, advance in pages(job, "Fingerprinting" if encoder.id == FINGERPRINT else "Indexing", ids, EMBEDDED_PAGE):
@@ -41,14 +46,14 @@ def backfill(job: Job, encoder: Model) -> int:
         models.assign(db, "backfilled", encoder.id)
     embed(job, encoder)
     with job.home.reading() as db:
-        expired = contents.ids_without_output(db, [encoder.id], with_audio=False)
+        expired = contents.ids_where(db, contents.IS_EXPIRED, ~contents.has_output([encoder.id]))
     for page, advance in pages(job, "Indexing expired audio", expired, RESTORED_PAGE):
         restored = restore(job, page)
         _embed_page(job, encoder, restored, advance)
         expire_again(job, encoder.id, [content.id for content in restored])
         advance(len(page) - len(restored))
     with job.home.reading() as db:
-        live, lacking = models.in_role(db, "encoder"), contents.ids_without_output(db, [encoder.id], with_audio=False)
+        live, lacking = models.in_role(db, "encoder"), set(expired) - outputs.contents_of(db, encoder.id, expired)
         return sum(map(len, uploads.by_content(db, outputs.contents_of(db, live.id, lacking)).values())) if live else 0
 
 
@@ -57,24 +62,45 @@ def shortfall_text(count: int) -> str:
 
 
 def _embed_page(job: Job, encoder: Model, page: list[Content], advance: Advance) -> None:
-    batches = batched(page, lambda content: content.timeline.kept_s, BATCH_S, BATCH_CONTENTS)
-    again: list[Content] = []
-    for batch, embedded in job.cluster.map(partial(vectors.embed, job.home.files, encoder), batches):
-        with job.home.writing() as db:
-            taken = vectors.commit(db, encoder, embedded)  # by a server, to which the same bytes were posted
-            if encoder.id == FINGERPRINT and not taken:  # only now can they be compared with the block list
-                owners = uploads.by_content(db, embedded.vectors.contents)
-                unscreened.add_new(db, [upload.id for own in owners.values() for upload in own])
-        advance(len(taken or batch))
-        if taken:
-            again += [content for content in batch if content.id not in taken]
-        elif encoder.id == FINGERPRINT:
+    def commit(db: Connection, embedded: vectors.Embedded) -> set[int]:
+        taken = vectors.commit(db, encoder, embedded)
+        if encoder.id == FINGERPRINT and not taken:  # only now can they be compared with the block list
+            owners = uploads.by_content(db, embedded.vectors.contents)
+            unscreened.add_new(db, [upload.id for own in owners.values() for upload in own])
+        return taken
+
+    work = partial(vectors.embed, job.home.files, encoder)
+    for batch, _ in committed(job, work, commit, page, (BATCH_S, BATCH_CONTENTS), advance):
+        if encoder.id == FINGERPRINT:
             job.report.fingerprinted += len(batch)
         else:
             job.embedded.update(content.id for content in batch)
             job.report.indexed = len(job.embedded)
-    if again:
-        _embed_page(job, encoder, again, advance)
+
+
+def committed(
+    job: Job,
+    work: Callable[[list[Content]], R],
+    commit: Callable[[Connection, R], set[int]],
+    page: list[Content],
+    limits: tuple[float, int],
+    advance: Advance,
+    crashed: Callable[[Content], R] | None = None,
+) -> Iterator[tuple[list[Content], R]]:
+    """Each batch with its result, once that is committed. The limits are a batch's seconds and contents.
+
+    A commit is refused by giving the contents that a server has done meanwhile. The others are then done again.
+    """
+    while page:
+        batches, page = batched(page, lambda content: content.timeline.kept_s, *limits), []
+        for batch, result in job.cluster.map(work, batches, crashed):
+            with job.home.writing() as db:
+                taken = commit(db, result)
+            advance(len(taken or batch))
+            if taken:
+                page += [content for content in batch if content.id not in taken]
+            else:
+                yield batch, result
 
 
 def tag(job: Job, model: Model, ids: list[int]) -> None:

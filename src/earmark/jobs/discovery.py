@@ -90,7 +90,8 @@ def _require_room(count: int | None, edited: int, uploads: int) -> None:
 
 
 def _unplaced(job: Job, db: Connection) -> list[int]:
-    ids = contents.ids_where(db, contents.has_output([live_encoder(db).id]), ~clusters.IS_PLACED)
+    encoder_id = live_encoder(db).id
+    ids = job.backlog(db, "place", encoder_id, contents.has_output([encoder_id]), ~clusters.IS_PLACED)
     waiting = {key for some in in_batches(ids) for key in awaiting_words(db, job.home, some)}
     return [key for key in ids if key not in waiting]
 
@@ -135,9 +136,9 @@ def _found_new(job: Job, new: list[int]) -> set[int]:
 
 
 def _name(job: Job, also_outdated: bool = False) -> None:
-    from earmark.serving.topics.naming import new_names
-
     if also_outdated or any(each.name == clusters.placeholder(each.id) for each in job.home.query(clusters.listed)):
+        from earmark.serving.topics.naming import new_names  # scikit-learn is slow to import
+
         names = job.home.query(lambda db: new_names(db, job.home.files, also_outdated))
         with job.home.writing() as db:
             for cluster_id, name in names.items():

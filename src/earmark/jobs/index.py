@@ -9,7 +9,7 @@ from earmark.jobs.screening import fill_queue
 from earmark.jobs.topics import refit
 from earmark.serving import merging, vectors
 from earmark.serving.encoder import ONNX_PART
-from earmark.store import contents, models, outputs
+from earmark.store import contents, models
 
 
 def index(job: Job, material: Material, rebuild: bool = False) -> None:
@@ -68,8 +68,8 @@ def catch_up(job: Job) -> None:
     refit(job)
     if encoder and recogniser:
         with job.home.reading() as db:
-            untagged = contents.ids_without_output(db, models.children(db, encoder.id))
-            untagged = sorted(outputs.contents_of(db, encoder.id, among=untagged))
+            lacking = contents.has_output([encoder.id]), ~contents.has_output(models.children(db, encoder.id))
+            untagged = job.backlog(db, "tag", encoder.id, *lacking)
         tag(job, recogniser, untagged)
     fill_queue(job)
 

@@ -14,7 +14,7 @@ from earmark.ingest.stamps import patient_stamp_of
 from earmark.jobs.cluster import batched
 from earmark.jobs.downloads import capture_urls
 from earmark.jobs.due import as_upload, is_due, taken_down
-from earmark.jobs.intake import Results, TakenDown, commit, described, update_descriptions
+from earmark.jobs.intake import Outcomes, TakenDown, commit, described, update_descriptions
 from earmark.jobs.job import Job
 from earmark.jobs.lists import store_labels
 from earmark.records import Failure
@@ -61,8 +61,8 @@ def _due(job: Job, items: list[Item], named: dict[str, Upload], retry_failed: bo
     return [item for item in items if item.id in due]
 
 
-def _read(job: Job, items: list[Item], named: dict[str, Upload]) -> Iterator[Results]:
-    """Results in batches. Files are hashed first, so that known content and copies are not decoded."""
+def _read(job: Job, items: list[Item], named: dict[str, Upload]) -> Iterator[Outcomes]:
+    """Outcomes in batches. Files are hashed first, so that known content and copies are not decoded."""
 
     def size(item: Item) -> float:
         return size_in(named[item.id].stamp)
@@ -81,7 +81,7 @@ def _read(job: Job, items: list[Item], named: dict[str, Upload]) -> Iterator[Res
     firsts = [group[0] for group in copies.values()] + [item for item in items if item.audio]
     work = partial(capture, job.home.files, job.home.settings)
     for batch, captured in job.cluster.map(work, batched(firsts, size, BATCH_BYTES, BATCH_ITEMS), crashed):
-        results: Results = []
+        results: Outcomes = []
         for item, result in zip(batch, captured, strict=True):
             results.append((item, _seen(item, result, named)))
             if key := key_of.get(item.id):
@@ -90,13 +90,13 @@ def _read(job: Job, items: list[Item], named: dict[str, Upload]) -> Iterator[Res
     yield from map(list, capture_urls(job, [item for item in items if item.is_url]))
 
 
-def _known(job: Job, keys: list[tuple[Item, str | Failure]], copies: dict[str, list[Item]]) -> Results:
+def _known(job: Job, keys: list[tuple[Item, str | Failure]], copies: dict[str, list[Item]]) -> Outcomes:
     """The results that need no decoding. The other items join `copies`, by key."""
     with job.home.reading() as db:
         ids = contents.ids_by_key(db, (key for _, key in keys if isinstance(key, str)))
         stored = contents.by_ids(db, ids.values())
         deleted = takedowns.among(db, (key for _, key in keys if isinstance(key, str)))
-    results: Results = []
+    results: Outcomes = []
     for item, key in keys:
         if isinstance(key, Failure):
             results.append((item, key))

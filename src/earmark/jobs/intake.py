@@ -20,10 +20,10 @@ class TakenDown:
     key: str
 
 
-Results = list[tuple[Item, Content | Failure | TakenDown]]
+Outcomes = list[tuple[Item, Content | Failure | TakenDown]]
 
 
-def commit(job: Job, results: Results, named: dict[str, Upload]) -> None:
+def commit(job: Job, results: Outcomes, named: dict[str, Upload]) -> None:
     with job.home.writing() as db:
         known = uploads.by_ids(db, (item.id for item, _ in results))
         batch = []
@@ -66,7 +66,7 @@ def update_descriptions(job: Job, items: list[Item]) -> None:
 
 
 def _admitted(
-    job: Job, db: Connection, results: Results, named: dict[str, Upload], known: dict[str, Upload]
+    job: Job, db: Connection, results: Outcomes, named: dict[str, Upload], known: dict[str, Upload]
 ) -> list[tuple[Item, Content | Failure]]:
     """Content that was taken down stays with the uploads that have it, and is given to no other."""
     keys = takedowns.among(db, (result.key for _, result in results if not isinstance(result, Failure)))

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
+from sqlalchemy import ColumnElement, Connection
+
 from earmark.errors import EarmarkError, HomeBusyError, MissingFileError
 from earmark.ingest.items import printable
 from earmark.jobs.cluster import Cluster
 from earmark.progress import Progress, unreported
 from earmark.records import Report, RunOutcome
-from earmark.store import blocks, contents, leftovers, runs
+from earmark.store import backlog, blocks, contents, leftovers, runs
+from earmark.store.backlog import Stage, Task
 from earmark.store.home import Home
 
 BRIEF = ("delete", "labels", "topics")  # commands that wait for no job, and that other jobs wait for
@@ -25,6 +28,12 @@ class Job:
     progress: Progress
     report: Report
     embedded: set[int] = field(default_factory=set)  # contents, by any encoder
+    asked: set[Task] = field(default_factory=set)  # their marks are moved up when the job ends
+
+    def backlog(self, db: Connection, stage: Stage, model_id: str, *lacking: ColumnElement[bool]) -> list[int]:
+        """The audible contents that meet the conditions, which are always the same for one stage and model."""
+        self.asked.add(task := Task(stage, model_id, contents.selection(*lacking)))
+        return backlog.due(db, task)
 
     @contextmanager
     def timed(self, stage: str) -> Iterator[None]:
@@ -53,18 +62,19 @@ def job_in(home: Home, command: str, progress: Progress, cluster: Cluster | None
             with own.writing() as db:
                 blocks.expire(db)
             leftovers.remove_retired(own)
-            _tidy(job, command)
+            _tidy(job)
             with ExitStack() if cluster else job.cluster:
                 job.cluster.work_in(own.files)
                 yield job
-            left = _tidy(job, command)
+            _settle(job)
+            left = _tidy(job)
             job.record("done")
             leftovers.mark_swept(own)
         except BaseException as error:
             with suppress(EarmarkError, OSError):  # the first error is the one to show
                 leftovers.sweep(own)  # first, as the disk may be full
                 job.record("failed", printable(str(error)) or type(error).__name__)
-                _tidy(job, command)
+                _tidy(job)
             raise
     with home.reading() as db:
         was_deleted_just_now = bool(contents.unused(db).keys() - left)
@@ -75,7 +85,9 @@ def job_in(home: Home, command: str, progress: Progress, cluster: Cluster | None
 def erase_deleted(home: Home) -> bool:
     """False if a job is running. That job then does it: it looks again after it has let go of the lock."""
     try:
-        with job_in(home, "delete", unreported):
+        with job_in(home, "delete", unreported) as job:
+            if job.report.notes:  # its tidying failed, and it has nothing else to do
+                raise EarmarkError(job.report.notes[0])
             return True
     except HomeBusyError:
         return False
@@ -97,8 +109,16 @@ def _turn(home: Home, command: str) -> AbstractContextManager[object]:
         time.sleep(0.2)
 
 
-def _tidy(job: Job, command: str) -> set[int]:
-    """Gives the contents that could not be purged. Only `delete` fails over them, as it has nothing else to do."""
+def _settle(job: Job) -> None:
+    with job.home.reading() as db:
+        latest, left = backlog.unsettled(db, job.asked)
+    if left:
+        with job.home.writing() as db:
+            backlog.settle(db, latest, left)
+
+
+def _tidy(job: Job) -> set[int]:
+    """Gives the contents that could not be purged, and notes why."""
     leftovers.sweep(home := job.home)
     with home.reading() as db:
         unused = contents.unused(db)
@@ -108,9 +128,7 @@ def _tidy(job: Job, command: str) -> set[int]:
         try:
             purge(home, set(unused))
         except MissingFileError as error:
-            job.note(text := f"Deleted or replaced uploads are still on the disk. {error}")
-            if command == "delete":
-                raise EarmarkError(text) from error
+            job.note(f"Deleted or replaced uploads are still on the disk. {error}")
             return set(unused)
         finally:
             leftovers.sweep(home)  # a purge that had to start again has left copies of shared files

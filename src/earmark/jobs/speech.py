@@ -3,16 +3,20 @@
 from functools import partial
 from typing import Literal
 
+from sqlalchemy import Connection
+
 from earmark.errors import EarmarkError
-from earmark.jobs.backfill import pages
+from earmark.jobs.backfill import committed, pages
 from earmark.jobs.cluster import batched
 from earmark.jobs.job import Job
 from earmark.progress import Advance
 from earmark.serving import merging, vectors
 from earmark.serving.speech import hearing
-from earmark.store import contents, models, schema, transcripts
+from earmark.store import contents, models, schema, tallies, transcripts, uploads
 from earmark.store.contents import Content
 from earmark.store.models import Model
+from earmark.store.outputs import Written
+from earmark.store.transcripts import Transcripts
 
 BATCH_S = 400  # of audio; a job that is stopped loses no more than a batch for each worker
 BATCH_CONTENTS = 48
@@ -29,12 +33,15 @@ def transcribe(job: Job) -> None:
         raise EarmarkError(f'transcription.language is "{wanted.language}", and {wanted.model} knows: {known}.')
     with job.home.writing() as db:
         is_first = models.in_role(db, "transcriber") is None
-        expired = contents.ids_where(db, contents.IS_EXPIRED) if is_first else []
+        expired = tallies.of_kind(db, "without_audio")["ok"] if is_first else 0
         models.assign(db, "transcriber", whisper.id)
         models.assign(db, "sentences", (models.in_role(db, "sentences") or sentences).id)
-        unheard = contents.ids_where(db, ~contents.IS_EXPIRED, ~transcripts.exist(schema.contents.c.id))
+    with job.home.reading() as db:
+        unheard = job.backlog(
+            db, "transcribe", whisper.id, contents.HAS_AUDIO, ~transcripts.exist(schema.contents.c.id)
+        )
     if expired:
-        job.note(f"Recordings that get no transcript, as their audio has expired: {len(expired):,}.")
+        job.note(f"Recordings that get no transcript, as their audio has expired: {expired:,}.")
     for page, advance in pages(job, "Transcribing", unheard, PAGE):
         _transcribe_page(job, whisper, page, advance)
     _embed(job, sentences)
@@ -44,23 +51,25 @@ def transcribe(job: Job) -> None:
 
 
 def _transcribe_page(job: Job, model: Model, page: list[Content], advance: Advance) -> None:
+    def crashed(content: Content) -> tuple[Written, Transcripts]:
+        """It is stored as one without words, so that no later night stops at it."""
+        owners = job.home.query(lambda db: uploads.by_content(db, [content.id]))
+        for upload in owners.get(content.id, [])[:1]:
+            job.note(f"{upload.id} has no transcript: it killed the worker that transcribed it, twice.")
+        return transcripts.write(job.home.files, {content.id: []}), {content.id: []}
+
+    def commit(db: Connection, result: tuple[Written, Transcripts]) -> set[int]:
+        return transcripts.commit(db, model.id, *result)
+
     work = partial(hearing.transcribe, job.home.files, model, job.home.settings.transcription.language)
-    while page:
-        batches, page = batched(page, lambda content: content.timeline.kept_s, BATCH_S, BATCH_CONTENTS), []
-        for batch, (written, heard) in job.cluster.map(work, batches):
-            with job.home.writing() as db:
-                taken = transcripts.commit(db, model.id, written, heard)  # by a server
-            advance(len(taken or batch))
-            if taken:
-                page += [content for content in batch if content.id not in taken]
-            else:
-                job.report.heard_for_speech += len(batch)
-                job.report.transcribed += sum(map(bool, heard.values()))
+    for batch, (_, heard) in committed(job, work, commit, page, (BATCH_S, BATCH_CONTENTS), advance, crashed):
+        job.report.heard_for_speech += len(batch)
+        job.report.transcribed += sum(map(bool, heard.values()))
 
 
 def _embed(job: Job, model: Model) -> None:
     lacking = transcripts.exist(schema.contents.c.id, with_words=True), ~contents.has_output([model.id])
-    while ids := job.home.query(lambda db: contents.ids_where(db, *lacking)):
+    while ids := job.home.query(lambda db: job.backlog(db, "embed", model.id, *lacking)):
         for page, advance in pages(job, "Indexing transcripts", ids, PAGE):
             with job.home.reading() as db:
                 said = transcripts.load(db, job.home.files, (content.id for content in page))

@@ -11,7 +11,7 @@ from earmark.records.topics import TopicSummary
 from earmark.serving import vectors
 from earmark.serving.topics.electorate import MOST_CHOICES, electorate
 from earmark.serving.topics.overview import summaries
-from earmark.store import clusters, models
+from earmark.store import cluster_edits, models
 from earmark.store.home import Home
 from earmark.store.models import Model, Role
 
@@ -57,7 +57,7 @@ def edit(home: Home, progress: Progress, change: Callable[[Connection], int]) ->
 
 def renaming(topic: str, name: str) -> Callable[[Connection], int]:
     def change(db: Connection) -> int:
-        clusters.rename(db, cluster := clusters.find(db, topic), name)
+        cluster_edits.rename(db, cluster := cluster_edits.find(db, topic), name)
         return cluster.id
 
     return change
@@ -65,9 +65,9 @@ def renaming(topic: str, name: str) -> Callable[[Connection], int]:
 
 def adopting(topic: str, name: str | None) -> Callable[[Connection], int]:
     def change(db: Connection) -> int:
-        clusters.adopt(db, cluster := clusters.find(db, topic))
+        cluster_edits.adopt(db, cluster := cluster_edits.find(db, topic))
         if name is not None:
-            clusters.rename(db, cluster, name)
+            cluster_edits.rename(db, cluster, name)
         return cluster.id
 
     return change
@@ -75,7 +75,9 @@ def adopting(topic: str, name: str | None) -> Callable[[Connection], int]:
 
 def merging(topics: list[str], into: str) -> Callable[[Connection], int]:
     def change(db: Connection) -> int:
-        clusters.merge(db, [clusters.find(db, each) for each in topics], cluster := clusters.find(db, into))
+        cluster_edits.merge(
+            db, [cluster_edits.find(db, each) for each in topics], cluster := cluster_edits.find(db, into)
+        )
         return cluster.id
 
     return change
@@ -83,7 +85,7 @@ def merging(topics: list[str], into: str) -> Callable[[Connection], int]:
 
 def releasing(topic: str) -> Callable[[Connection], int]:
     def change(db: Connection) -> int:
-        clusters.release(db, cluster := clusters.find(db, topic))
+        cluster_edits.release(db, cluster := cluster_edits.find(db, topic))
         return cluster.id
 
     return change

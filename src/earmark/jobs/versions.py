@@ -11,7 +11,7 @@ from earmark.jobs.job import Job
 from earmark.jobs.material import gather
 from earmark.jobs.screening import screen_again, would_flag
 from earmark.records import Rescored
-from earmark.store import contents, models, outputs, scores, versions
+from earmark.store import contents, models, scores, versions
 from earmark.store.models import Model
 from earmark.store.versions import Decision
 
@@ -55,10 +55,11 @@ def rescore(job: Job, since: datetime | None, dry_run: bool) -> Rescored:
         return Rescored(None, 0, 0, {}, {}, flagged, dry_run, job.report.notes)
     with job.home.reading() as db:
         last = models.in_role(db, "last_fitted") or model
-        stale = outputs.contents_of(db, model.parent_id or "", contents.ids_without_output(db, [model.id], since))
+        lacking = contents.has_output([model.parent_id or ""]), ~contents.has_output([model.id])
+        stale = contents.ids_where(db, *lacking, *([contents.uploaded_since(since)] if since else []))
     if dry_run and last.facts["labels_digest"] != material.labels.digest:
         job.note("The labels have changed since the recogniser was fitted. A real rescore refits it first.")
-    rescored = _rescored(job, model, sorted(stale), dry_run)
+    rescored = _rescored(job, model, stale, dry_run)
     return replace(rescored, flagged=would_flag(job, model, since) if dry_run else screen_again(job, since))
 
 

@@ -1,21 +1,18 @@
-"""Discovered topics, their members, and what people decide about them."""
+"""Discovered topics, their names and their members."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, delete, exists, insert, select, update
 
-from earmark.errors import ConflictError, NotFoundError, UsageError
-from earmark.store import given_topics, transcripts
+from earmark.store import backlog, given_topics, tallies, transcripts
 from earmark.store.database import in_batches
-from earmark.store.given_topics import key_of, tidy
-from earmark.store.labels import NO_CLASS
+from earmark.store.given_topics import key_of
 from earmark.store.schema import cluster_members as members
 from earmark.store.schema import clusters, contents, models, runs
 from earmark.store.schema import uploads as uploads_table
-
-LONGEST_NAME = 200
+from earmark.store.schema import words as words_table
 
 IS_PLACED = exists().where(members.c.content_id == contents.c.id)
 IS_KEPT = exists().where(
@@ -53,7 +50,7 @@ def suggest_name(db: Connection, cluster_id: int, name: str) -> None:
     while key_of(name) in taken:
         name = f"{name} ({cluster_id})"
     for cluster in (each for each in known if each.id == cluster_id and not each.is_edited):
-        _set_name(db, cluster, name)
+        set_name(db, cluster, name)
 
 
 def placeholder(cluster_id: int) -> str:
@@ -70,15 +67,15 @@ def todays_name(db: Connection, name: str) -> str:
 
 def forget(db: Connection, content_ids: set[int]) -> None:
     """Before their purge. A cluster that nobody has edited goes with its last member, and a name with its word."""
-    left = defaultdict(list)
+    left, speaker = defaultdict(list), words_table.c.content_id
     for content_id, cluster_id in of_contents(db, content_ids).items():
         left[cluster_id].append(content_id)
     for cluster in (each for each in listed(db) if each.id in left and not each.is_edited):
-        staying = select(members.c.content_id).where(members.c.cluster_id == cluster.id, _HAS_UPLOAD)
+        is_staying = exists().where(members.c.content_id == speaker, members.c.cluster_id == cluster.id, _HAS_UPLOAD)
         words = transcripts.words_of(" ".join([cluster.name, *cluster.former_names]))
         if any(
-            any(transcripts.is_said(db, word, some) for some in in_batches(left[cluster.id]))
-            and not transcripts.is_said(db, word, staying)
+            any(transcripts.is_said(db, word, speaker.in_(some)) for some in in_batches(left[cluster.id]))
+            and not transcripts.is_said(db, word, is_staying)
             for word in words
         ):
             _take_name_away(db, cluster)
@@ -104,6 +101,9 @@ def start_again(db: Connection, keep: Iterable[int]) -> None:
     edited = select(clusters.c.id).where(clusters.c.is_edited)
     db.execute(delete(members).where(members.c.cluster_id.is_(None) | members.c.cluster_id.not_in(edited)))
     db.execute(delete(clusters).where(~clusters.c.is_edited, clusters.c.id.not_in(list(keep))))
+    whole = set(db.scalars(edited))
+    tallies.add(db, {("cluster", str(key or "")): -size for key, size in sizes(db).items() if key not in whole})
+    backlog.start_again(db, "place")
 
 
 def place(db: Connection, cluster_id: int | None, typicality: dict[int, float]) -> None:
@@ -111,9 +111,10 @@ def place(db: Connection, cluster_id: int | None, typicality: dict[int, float]) 
     if cluster_id and not db.scalar(select(exists().where(clusters.c.id == cluster_id))):
         return
     for some in in_batches(typicality):
-        db.execute(delete(members).where(members.c.content_id.in_(some)))
         rows = [{"content_id": key, "typicality": typicality[key]} for key in some]
-        db.execute(insert(members).values(cluster_id=cluster_id), rows)
+        with tallies.of_contents(db, some):
+            db.execute(delete(members).where(members.c.content_id.in_(some)))
+            db.execute(insert(members).values(cluster_id=cluster_id), rows)
 
 
 def typical(db: Connection, cluster_id: int | None, most: int) -> list[int]:
@@ -130,60 +131,9 @@ def of_contents(db: Connection, content_ids: Iterable[int]) -> dict[int, int]:
 
 def sizes(db: Connection) -> dict[int | None, int]:
     """In uploads."""
-    of_content = uploads_table.c.content_id == members.c.content_id
-    query = select(members.c.cluster_id, func.count()).join(uploads_table, of_content)
-    return dict(db.execute(query.group_by(members.c.cluster_id)).all())
+    return {int(name) if name else None: size for name, size in tallies.of_kind(db, "cluster").items()}
 
 
-def find(db: Connection, name: str) -> Cluster:
-    """By id, or else by name."""
-    wanted, known = key_of(name), listed(db)
-    for cluster in [x for x in known if str(x.id) == wanted] + [x for x in known if key_of(x.name) == wanted]:
-        return cluster
-    if wanted in given_topics.listed(db):
-        raise ConflictError(
-            f'"{name}" was given to uploads, not discovered. Change it in the list that gave it, or to "{NO_CLASS}".'
-        )
-    raise NotFoundError(f'No discovered topic has the id or name "{name}". `earmark topics list` shows them.')
-
-
-def rename(db: Connection, cluster: Cluster, name: str) -> None:
-    """Under the name of a given topic, an adopted cluster adds its votes to that topic's."""
-    name = tidy(name)
-    is_plain = name.isprintable() and "|" not in name and not name.isdecimal() and key_of(name) != NO_CLASS
-    if not (0 < len(name) <= LONGEST_NAME and is_plain):
-        raise UsageError(f'A name has 1 to {LONGEST_NAME} printable signs, no "|", and is no number or "{NO_CLASS}".')
-    for other in listed(db):
-        if other.id != cluster.id and key_of(other.name) == key_of(name):
-            raise ConflictError(f'Topic {other.id} is already called "{other.name}". Merge the two, or choose another.')
-    given = given_topics.listed(db).get(key_of(name))
-    _set_name(db, cluster, given.name if given else name)
-    _edit(db, clusters.c.id == cluster.id)
-
-
-def adopt(db: Connection, cluster: Cluster) -> None:
-    _edit(db, clusters.c.id == cluster.id, is_adopted=True)
-
-
-def merge(db: Connection, others: list[Cluster], into: Cluster) -> None:
-    if not (ids := [each.id for each in others if each.id != into.id]):
-        raise UsageError("Name at least one other topic to merge into it.")
-    db.execute(update(members).where(members.c.cluster_id.in_(ids)).values(cluster_id=into.id))
-    db.execute(delete(clusters).where(clusters.c.id.in_(ids)))
-    names = into.former_names + [x for each in others if each.id in ids for x in (each.name, *each.former_names)]
-    _edit(db, clusters.c.id == into.id, is_adopted=any(x.is_adopted for x in [into, *others]), former_names=names)
-
-
-def release(db: Connection, cluster: Cluster) -> None:
-    db.execute(update(clusters).where(clusters.c.id == cluster.id).values(is_edited=False, is_adopted=False))
-    if key_of(cluster.name) in given_topics.listed(db):
-        suggest_name(db, cluster.id, "")
-
-
-def _set_name(db: Connection, cluster: Cluster, name: str) -> None:
+def set_name(db: Connection, cluster: Cluster, name: str) -> None:
     former = [each for each in dict.fromkeys([*cluster.former_names, cluster.name]) if each not in ("", name)]
     db.execute(update(clusters).where(clusters.c.id == cluster.id).values(name=name, former_names=former))
-
-
-def _edit(db: Connection, which: ColumnElement[bool], **values: object) -> None:
-    db.execute(update(clusters).where(which).values(is_edited=True, **values))

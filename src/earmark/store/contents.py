@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Exists, Select, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Exists, Select, delete, exists, func, insert, select, update
 
 from earmark.records import Outcome
-from earmark.store import label_edits, outputs
+from earmark.store import backlog, label_edits, outputs
 from earmark.store.database import in_batches
 from earmark.store.leftovers import retire
 from earmark.store.schema import contents, labels, unused_contents, uploads
 from earmark.store.schema import outputs as outputs_table
 from earmark.times import Timeline
 
-IS_EXPIRED = (contents.c.status == "ok") & contents.c.audio_file.is_(None)
+# Not IS NULL, for which SQLite would go through all of them in the column's index, taking them to be few.
+IS_EXPIRED = (contents.c.status == "ok") & (func.coalesce(contents.c.audio_file, "") == "")
+HAS_AUDIO = contents.c.audio_file.is_not(None)
 _HAS_UPLOAD = exists().where(uploads.c.content_id == contents.c.id).correlate(contents)
 
 
@@ -60,7 +62,7 @@ def unlabelled_sample(
     db: Connection, most: int, unheard_by: str | None = None, *conditions: ColumnElement[bool]
 ) -> list[Content]:
     """Audible contents that have no label. Keys are hashes, so the first by key are a fair and repeatable sample."""
-    query = _audible().where(~IS_EXPIRED, ~exists().where(labels.c.content_id == contents.c.id), *conditions)
+    query = _audible().where(HAS_AUDIO, ~exists().where(labels.c.content_id == contents.c.id), *conditions)
     if unheard_by:
         query = query.where(~has_output([unheard_by]))
     return [_content(row) for row in db.execute(query.order_by(contents.c.key).limit(most))]
@@ -72,9 +74,13 @@ def sample(db: Connection, encoder_id: str, most: int, *conditions: ColumnElemen
     return list(db.scalars(query.order_by(contents.c.key).limit(most)))
 
 
+def selection(*conditions: ColumnElement[bool]) -> Select:
+    """The ids of audible ones, in order."""
+    return _audible().with_only_columns(contents.c.id).where(*conditions).order_by(contents.c.id)
+
+
 def ids_where(db: Connection, *conditions: ColumnElement[bool]) -> list[int]:
-    """Of the audible ones."""
-    return list(db.scalars(_audible().with_only_columns(contents.c.id).where(*conditions).order_by(contents.c.id)))
+    return list(db.scalars(selection(*conditions)))
 
 
 def ids_among(db: Connection, encoder_id: str, ids: list[int]) -> list[int]:
@@ -82,17 +88,8 @@ def ids_among(db: Connection, encoder_id: str, ids: list[int]) -> list[int]:
     return ids_where(db, has_output([encoder_id]), contents.c.id.in_(ids))
 
 
-def ids_without_output(
-    db: Connection, model_ids: list[str], since: datetime | None = None, with_audio: bool | None = None
-) -> list[int]:
-    """Audible contents of which none of those models has made anything; with `since`, those of uploads as recent."""
-    query = _audible().with_only_columns(contents.c.id).where(~has_output(model_ids))
-    if with_audio is not None:
-        query = query.where(~IS_EXPIRED if with_audio else IS_EXPIRED)
-    if since:
-        is_recent = uploads.c.created_at >= since.astimezone(UTC)
-        query = query.where(exists().where(uploads.c.content_id == contents.c.id, is_recent))
-    return list(db.scalars(query.order_by(contents.c.id)))
+def uploaded_since(moment: datetime) -> Exists:
+    return exists().where(uploads.c.content_id == contents.c.id, uploads.c.created_at >= moment.astimezone(UTC))
 
 
 def any_audible(db: Connection) -> bool:
@@ -100,15 +97,16 @@ def any_audible(db: Connection) -> bool:
 
 
 def oldest_with_audio(db: Connection) -> int | None:
-    return db.scalar(_audible().with_only_columns(contents.c.id).where(~IS_EXPIRED).order_by(contents.c.id).limit(1))
+    return db.scalar(selection(HAS_AUDIO).order_by(None).order_by(contents.c.created_at).limit(1))
 
 
 def restore(db: Connection, content_id: int, audio_file: str) -> None:
-    db.execute(update(contents).where(contents.c.id == content_id).values(audio_file=audio_file))
+    with backlog.changing(db, [content_id]):
+        db.execute(update(contents).where(contents.c.id == content_id).values(audio_file=audio_file))
 
 
 def expired_with_labels(db: Connection) -> list[int]:
-    return list(db.scalars(select(contents.c.id).join(labels).where(IS_EXPIRED).distinct()))
+    return list(db.scalars(select(contents.c.id).where(contents.c.id.in_(select(labels.c.content_id)), IS_EXPIRED)))
 
 
 def release(db: Connection, ids: Iterable[int], was_deleted: bool = False) -> None:
@@ -123,7 +121,8 @@ def release(db: Connection, ids: Iterable[int], was_deleted: bool = False) -> No
 
 def unused(db: Connection) -> dict[int, bool]:
     """The contents that await their purge, and whether each was deleted rather than replaced."""
-    return dict(db.execute(select(unused_contents).join(contents).where(~_HAS_UPLOAD)).all())
+    is_used = exists().where(uploads.c.content_id == unused_contents.c.content_id)
+    return dict(db.execute(select(unused_contents).where(~is_used)).all())
 
 
 def purge(db: Connection, ids: Iterable[int]) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from earmark.errors import EarmarkError
 from earmark.records.stored import Kind, Model
-from earmark.store import labels, outputs, schema
+from earmark.store import labels, outputs, schema, tallies
 from earmark.store.database import in_batches
 from earmark.store.files import Files
 from earmark.store.leftovers import retire
@@ -54,6 +54,7 @@ def add(db: Connection, model: Model, content_ids: Iterable[int] = ()) -> None:
 def drop(db: Connection, model: Model) -> None:
     """With its outputs and its index."""
     outputs.drop(db, schema.outputs.c.model_id == model.id)
+    tallies.forget_model(db, model.id)
     of_index = delete(schema.segments).where(schema.segments.c.encoder_id == model.id).returning(schema.segments.c.file)
     retire(db, [*db.scalars(of_index), *model.files.values()])
     db.execute(delete(schema.decisions).where(schema.decisions.c.model_id == model.id))

@@ -8,6 +8,7 @@ from typing import cast
 import pyarrow as pa
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
+from earmark.store import backlog
 from earmark.store.database import in_batches
 from earmark.store.files import Files, Kind
 from earmark.store.leftovers import retire
@@ -23,12 +24,12 @@ class Written:
 
 
 def add(db: Connection, model_id: str, written: Written) -> None:
-    rows = [{"content_id": content_id, "has_class": has_class} for content_id, has_class in written.contents.items()]
-    db.execute(insert(outputs).values(model_id=model_id, file=written.file), rows)
+    with backlog.changing(db, written.contents):
+        _insert(db, model_id, written)
 
 
 def drop(db: Connection, *conditions: ColumnElement[bool]) -> None:
-    """Forgets those outputs, and retires each file that then holds no other."""
+    """Forgets those outputs, and retires each file that then holds no other. The caller sees to the tallies."""
     files = set(db.scalars(delete(outputs).where(*conditions).returning(outputs.c.file)))
     query = select(outputs.c.file).distinct()
     in_use = {name for some in in_batches(files) for name in db.scalars(query.where(outputs.c.file.in_(some)))}
@@ -39,9 +40,10 @@ def replace(db: Connection, files: Files, model_id: str, written: Written, older
     """No file keeps a superseded row, which a deletion would not find."""
     is_older = outputs.c.model_id.in_(older_model_ids)
     copies = rewritten_without(db, files, set(written.contents), is_older)
-    drop(db, outputs.c.content_id.in_(written.contents), is_older)
-    move(db, copies)
-    add(db, model_id, written)
+    with backlog.changing(db, written.contents):
+        drop(db, outputs.c.content_id.in_(written.contents), is_older)
+        move(db, copies)
+        _insert(db, model_id, written)
 
 
 def rewritten_without(
@@ -79,3 +81,8 @@ def contents_of(db: Connection, model_id: str, among: Iterable[int] | None = Non
     query = select(outputs.c.content_id).where(outputs.c.model_id == model_id)
     queries = [query] if among is None else [query.where(outputs.c.content_id.in_(some)) for some in in_batches(among)]
     return {content_id for each in queries for content_id in db.scalars(each)}
+
+
+def _insert(db: Connection, model_id: str, written: Written) -> None:
+    rows = [{"content_id": content_id, "has_class": has_class} for content_id, has_class in written.contents.items()]
+    db.execute(insert(outputs).values(model_id=model_id, file=written.file), rows)

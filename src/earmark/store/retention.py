@@ -5,7 +5,8 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, exists, select, update
 
-from earmark.store import transcripts, versions
+from earmark.store import backlog, transcripts, versions
+from earmark.store.contents import HAS_AUDIO, has_output, uploaded_since
 from earmark.store.database import in_batches
 from earmark.store.leftovers import retire
 from earmark.store.models import by_id, drop
@@ -17,19 +18,19 @@ def expire_audio(
     db: Connection, before: datetime, encoder_id: str, speech: bool, among: Iterable[int] | None = None
 ) -> int:
     """Of contents that are indexed and, with `speech`, transcribed, unless labelled, held or uploaded since then."""
-    of_content = uploads.c.content_id == contents.c.id
     query = select(contents.c.id, contents.c.audio_file).where(
-        contents.c.audio_file.is_not(None),
+        HAS_AUDIO,
         contents.c.created_at < before,
-        exists().where(outputs_table.c.content_id == contents.c.id, outputs_table.c.model_id == encoder_id),
+        has_output([encoder_id]),
         ~exists().where(labels.c.content_id == contents.c.id),
-        ~exists().where(of_content, uploads.c.created_at >= before),
-        ~exists().where(of_content, holds.c.upload_id == uploads.c.id),
+        ~uploaded_since(before),
+        ~exists().where(uploads.c.content_id == contents.c.id, holds.c.upload_id == uploads.c.id),
         *([transcripts.exist(contents.c.id)] if speech else []),
     )
     due = dict(db.execute(query if among is None else query.where(contents.c.id.in_(among))).all())
     for some in in_batches(due):
-        db.execute(update(contents).where(contents.c.id.in_(some)).values(audio_file=None))
+        with backlog.changing(db, some):
+            db.execute(update(contents).where(contents.c.id.in_(some)).values(audio_file=None))
     retire(db, due.values())
     return len(due)
 

@@ -16,9 +16,10 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
-REVISION = "0004"  # the newest migration
+REVISION = "0005"  # the newest migration
 
 metadata = MetaData(
     naming_convention={
@@ -56,6 +57,12 @@ def _created_at() -> Column:
     return Column("created_at", DateTime(timezone=True), nullable=False, default=now)
 
 
+def _index_of_audio(column: str) -> Index:
+    """Of the contents that have audio, which under retention are few of all."""
+    has_audio = text("audio_file IS NOT NULL")
+    return Index(f"ix_contents_{column}", column, sqlite_where=has_audio, postgresql_where=has_audio)
+
+
 # The bytes and the crop, by hash. Ids are never reused, as index entries are numbered after them.
 contents = Table(
     "contents",
@@ -68,6 +75,8 @@ contents = Table(
     Column("timeline", JSON, nullable=False),
     Column("audio_file", Text, index=True),  # NULL without sound, and once it has expired
     _created_at(),
+    _index_of_audio("key"),
+    _index_of_audio("created_at"),
     sqlite_autoincrement=True,
 )
 
@@ -84,13 +93,14 @@ uploads = Table(
     Column("error_kind", Text),
     Column("error_message", Text),
     Column("attempts", Integer, nullable=False),
-    Column("topic", Text, index=True),
+    Column("topic", Text),
     Column("fold", Text),
     Column("group_name", Text),
     Column("metadata", JSON, nullable=False),
     _created_at(),
     Column("changed_at", DateTime(timezone=True), nullable=False, default=now, onupdate=now),
     Index("ix_uploads_source", "source", postgresql_using="hash"),  # a URL can be too long for a B-tree
+    Index("ix_uploads_topic", "topic", "content_id"),
 )
 
 # Contents that have lost their last upload. A running job may be using them, so they are purged when it ends.
@@ -198,6 +208,27 @@ outputs = Table(
     Column("has_class", Boolean),  # whether the model named a class, or heard words; NULL for vectors
 )
 
+# Contents in the order of their last change, and how far each stage has got in it with each model: see `backlog`.
+changes = Table(
+    "changes", metadata, Column("id", Serial, primary_key=True), _content_id(index=True), sqlite_autoincrement=True
+)
+
+marks = Table(
+    "marks",
+    metadata,
+    Column("model_id", Text, ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+    Column("stage", Text, primary_key=True),
+    Column("change_id", BigInteger, nullable=False),
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("uploads", BigInteger, nullable=False),
+)
+
 segments = Table(
     "segments",
     metadata,
@@ -228,7 +259,7 @@ runs = Table(
 )
 
 # Files that were replaced. The next job removes them, so that a query under way can still read them.
-retired_files = Table("retired_files", metadata, Column("file", Text, nullable=False))
+retired_files = Table("retired_files", metadata, Column("file", Text, nullable=False, index=True))
 
 # The folders in which servers write, one for each hour, until they have been swept.
 server_folders = Table("server_folders", metadata, Column("name", Text, primary_key=True), _created_at())
@@ -342,7 +373,7 @@ cluster_members = Table(
     _content_id(primary_key=True),
     Column("cluster_id", Serial, ForeignKey("clusters.id", ondelete="CASCADE")),  # NULL if it fits none
     Column("typicality", Float, nullable=False),  # the cosine to the cluster's centre; 0 if it joined by a vote
-    Index("ix_cluster_members_cluster_id", "cluster_id", "typicality"),
+    Index("ix_cluster_members_cluster_id", "cluster_id", "typicality", "content_id"),
 )
 
 # In which transcripts each word occurs.

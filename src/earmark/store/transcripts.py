@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, insert, select
+from sqlalchemy import ColumnElement, Connection, exists, func, insert, select
 
 from earmark.records import Utterance
 from earmark.store import models, outputs, schema, unscreened
@@ -88,11 +88,8 @@ def saying(db: Connection, word: str, most: int, *also: str) -> list[int]:
     return list(db.scalars(query.order_by(words.c.content_id.desc()).limit(most)))
 
 
-def is_said(db: Connection, word: str, content_ids: list[int] | Select) -> bool:
-    words = schema.words
-    return bool(
-        db.scalar(select(exists().where(words.c.word_hash == _hash(word), words.c.content_id.in_(content_ids))))
-    )
+def is_said(db: Connection, word: str, where: ColumnElement[bool]) -> bool:
+    return bool(db.scalar(select(exists().where(schema.words.c.word_hash == _hash(word), where))))
 
 
 def _hash(word: str) -> int:

@@ -22,7 +22,8 @@ def add(db: Connection, *conditions: ColumnElement[bool]) -> None:
 
 def listed(db: Connection) -> list[str]:
     """In the order of their contents, so that each file of scores is read about once."""
-    return list(db.scalars(select(uploads.c.id).join(unscreened).order_by(uploads.c.content_id)))
+    content_id = select(uploads.c.content_id).where(uploads.c.id == unscreened.c.upload_id).scalar_subquery()
+    return list(db.scalars(select(unscreened.c.upload_id).order_by(content_id)))
 
 
 def among(db: Connection, upload_ids: list[str]) -> dict[str, bool]:

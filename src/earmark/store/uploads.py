@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from earmark.records import Failure
-from earmark.store import contents, queue, unscreened
+from earmark.store import backlog, contents, queue, tallies, unscreened
 from earmark.store.database import in_batches
 from earmark.store.schema import uploads
 from earmark.times import Crop
@@ -33,19 +33,22 @@ class Upload:
 def put(db: Connection, batch: list[Upload]) -> None:
     """Adds or replaces uploads. Content is released with the last upload that had it."""
     before = by_ids(db, (upload.id for upload in batch))
-    if new := [_values(upload) | {"id": upload.id} for upload in batch if upload.id not in before]:
-        db.execute(insert(uploads), new)
-    if changed := [_values(upload) | {"known_id": upload.id} for upload in batch if upload.id in before]:
-        db.execute(update(uploads).where(uploads.c.id == bindparam("known_id")), changed)
+    with tallies.of_uploads(db, [upload.id for upload in batch]):
+        if new := [_values(upload) | {"id": upload.id} for upload in batch if upload.id not in before]:
+            db.execute(insert(uploads), new)
+        if changed := [_values(upload) | {"known_id": upload.id} for upload in batch if upload.id in before]:
+            db.execute(update(uploads).where(uploads.c.id == bindparam("known_id")), changed)
     contents.release(db, {upload.content_id for upload in before.values() if upload.content_id})
     fresh = [x for x in batch if x.id not in before or before[x.id].content_id != x.content_id]
     queue.withdraw_uploads(db, [upload.id for upload in fresh if upload.id in before])
     unscreened.add_new(db, [upload.id for upload in fresh if upload.content_id])
+    backlog.touch(db, {upload.content_id for upload in fresh if upload.content_id})
 
 
 def remove(db: Connection, batch: list[Upload]) -> None:
     for some in in_batches(upload.id for upload in batch):
-        db.execute(delete(uploads).where(uploads.c.id.in_(some)))
+        with tallies.of_uploads(db, some):
+            db.execute(delete(uploads).where(uploads.c.id.in_(some)))
     queue.withdraw_uploads(db, [upload.id for upload in batch])
     contents.release(db, {upload.content_id for upload in batch if upload.content_id}, was_deleted=True)
 
