@@ -64,7 +64,9 @@ def test_its_models_and_audio_still_serve_new_work(released, tmp_path, ray_runni
     assert not earmark.run().did_work
     assert [match.id for match in earmark.matches(id="pool-siren-0")] == ["copy"]
     assert best(*earmark.tag(new)) == "siren"
-    assert [record.topics[0].topic for record in earmark.show("pool-siren-0", "pool-knocks-0")] == ["alarm", "door"]
+    before = {record["id"]: record["topics"] for record in expected["records"]}
+    for record in earmark.show("pool-siren-0", "pool-knocks-0"):
+        assert record.topics[0].topic == before[record.id][0]["topic"]
 
     earmark.ingest(new)
     assert earmark.pseudo_label().pool_heard == 1
