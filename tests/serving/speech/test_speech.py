@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -124,6 +125,25 @@ def test_a_stopped_stage_carries_on_and_its_audio_waits_for_it(spoken, speak, tm
     monkeypatch.undo()
     assert earmark.run().heard_for_speech == 1
     assert {hit.source for hit in earmark.search(text="weather", k=2)} == set(map(str, paths))
+
+
+def test_a_clip_that_kills_its_worker_is_noted_and_passed_over(spoken, speak, tmp_path, monkeypatch):
+    deadly = write_wav(tmp_path / "deadly.wav", recording(7, seed=1))
+    other = write_wav(tmp_path / "other.wav", speak("Rain is coming."))
+
+    def dying(files, model, language, batch):
+        from earmark.serving.speech.hearing import transcribe
+
+        if any(content.duration_s == 7 for content in batch):
+            os._exit(1)
+        return transcribe(files, model, language, batch)
+
+    monkeypatch.setattr(hearing, "transcribe", dying)
+    report = spoken.run(deadly, other)
+    [lost], [kept] = spoken.show(str(deadly)), spoken.show(str(other))
+    assert (said(lost), "rain" in said(kept)) == ("", True)
+    assert any(note.startswith(f"{lost.id} has no transcript") for note in report.notes)
+    assert not spoken.run().did_work
 
 
 def test_a_new_sentence_model_reads_the_stored_transcripts_and_replaces_the_old(spoken):
