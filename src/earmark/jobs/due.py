@@ -24,7 +24,7 @@ def as_upload(item: Item) -> Upload:
 
 
 def is_same_input(now: Upload, stored: Upload | None) -> bool:
-    if stored is None or (stored.source, stored.crop.key) != (now.source, now.crop.key):
+    if stored is None or stored.source != now.source or (stored.crop != now.crop and stored.crop.key != now.crop.key):
         return False
     return now.stamp == stored.stamp or is_url(now.source)
 

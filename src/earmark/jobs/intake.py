@@ -48,6 +48,8 @@ def commit(job: Job, results: Outcomes, named: dict[str, Upload]) -> None:
 def described(item: Item, upload: Upload, before: Upload | None = None) -> Upload:
     """The upload with the item's columns. Those that the item leaves out stay as they were."""
     before = before or upload
+    if before is upload and not (item.topic or item.fold or item.group or item.metadata):
+        return upload
     return replace(
         upload,
         topic=item.topic or before.topic,

@@ -12,7 +12,9 @@ from earmark.records import Failure
 from earmark.store import backlog, contents, queue, tallies, unscreened
 from earmark.store.database import in_batches
 from earmark.store.schema import uploads
-from earmark.times import Crop
+from earmark.times import WHOLE, Crop
+
+_UPLOADS = select(*(column for column in uploads.c if column.name not in ("created_at", "changed_at")))
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,14 @@ def remove(db: Connection, batch: list[Upload]) -> None:
 
 
 def by_ids(db: Connection, ids: Iterable[str]) -> dict[str, Upload]:
-    rows = (row for some in in_batches(ids) for row in db.execute(select(uploads).where(uploads.c.id.in_(some))))
+    rows = (row for some in in_batches(ids) for row in db.execute(_UPLOADS.where(uploads.c.id.in_(some))))
     return {row.id: _upload(row) for row in rows}
 
 
 def by_content(db: Connection, content_ids: Iterable[int], *conditions: ColumnElement[bool]) -> dict[int, list[Upload]]:
     found = defaultdict(list)
     for some in in_batches(content_ids):
-        rows = db.execute(select(uploads).where(uploads.c.content_id.in_(some), *conditions))
+        rows = db.execute(_UPLOADS.where(uploads.c.content_id.in_(some), *conditions))
         for row in sorted(rows, key=lambda row: row.id):  # the databases' own orders of text differ
             found[row.content_id].append(_upload(row))
     return dict(found)
@@ -77,7 +79,7 @@ def groups(db: Connection, content_ids: Iterable[int]) -> dict[int, str]:
 
 
 def by_source(db: Connection, source: str) -> list[Upload]:
-    return [_upload(row) for row in db.execute(select(uploads).where(uploads.c.source == source))]
+    return [_upload(row) for row in db.execute(_UPLOADS.where(uploads.c.source == source))]
 
 
 def stored_between(since: datetime | None, until: datetime | None = None) -> list[ColumnElement[bool]]:
@@ -105,13 +107,13 @@ def count(db: Connection, *conditions: ColumnElement[bool]) -> int:
 
 def pages(db: Connection, size: int) -> Iterator[list[Upload]]:
     """All uploads, in the order of their contents, so that each file of results is read about once."""
-    query = select(uploads).order_by(uploads.c.content_id.nulls_first(), uploads.c.id)
+    query = _UPLOADS.order_by(uploads.c.content_id.nulls_first(), uploads.c.id)
     rows = db.execute(query.execution_options(yield_per=size))
     return ([_upload(row) for row in page] for page in rows.partitions())
 
 
 def latest_failed(db: Connection, most: int) -> list[Upload]:
-    query = select(uploads).where(uploads.c.content_id.is_(None)).order_by(uploads.c.changed_at.desc()).limit(most)
+    query = _UPLOADS.where(uploads.c.content_id.is_(None)).order_by(uploads.c.changed_at.desc()).limit(most)
     return [_upload(row) for row in db.execute(query)]
 
 
@@ -133,16 +135,7 @@ def _values(upload: Upload) -> dict[str, Any]:
 
 
 def _upload(row: Any) -> Upload:
-    return Upload(
-        id=row.id,
-        source=row.source,
-        crop=Crop(row.crop_start_s, row.crop_end_s),
-        stamp=row.stamp,
-        content_id=row.content_id,
-        error=Failure(row.error_kind, row.error_message) if row.error_kind else None,
-        attempts=row.attempts,
-        topic=row.topic,
-        fold=row.fold,
-        group=row.group_name,
-        metadata=row.metadata,
-    )
+    """By position, as a folder's every file comes through here each night."""
+    key, source, start_s, end_s, stamp, content_id, error_kind, message, *rest = row
+    crop = Crop(start_s, end_s) if start_s or end_s is not None else WHOLE
+    return Upload(key, source, crop, stamp, content_id, Failure(error_kind, message) if error_kind else None, *rest)
