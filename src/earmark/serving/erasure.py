@@ -2,14 +2,12 @@
 
 from bisect import bisect_left
 
-import numpy as np
 from sqlalchemy import Connection
 
 from earmark.errors import MissingFileError
 from earmark.serving import merging
-from earmark.serving.index import WINDOW_BITS, Index, content_ids, write_segment
+from earmark.serving.index import WINDOW_BITS, segment_without
 from earmark.store import clusters, contents, models, outputs, segments
-from earmark.store.files import Files
 from earmark.store.home import Home
 from earmark.store.segments import Segment
 
@@ -44,7 +42,7 @@ def _segments_without(home: Home, gone: list[int], rebuilt: tuple[str, ...] = ()
     remains = {}
     for part in home.query(lambda db: _holding(db, gone)):
         try:
-            remains[part] = _without(home.files, part, gone)
+            remains[part] = segment_without(home.files, part, gone)
         except MissingFileError:
             if part.encoder_id in rebuilt:
                 raise
@@ -60,12 +58,3 @@ def _holding(db: Connection, gone: list[int]) -> list[Segment]:
 def _may_hold(part: Segment, gone: list[int]) -> bool:
     first = bisect_left(gone, part.first_id >> WINDOW_BITS)
     return first < len(gone) and gone[first] <= part.last_id >> WINDOW_BITS
-
-
-def _without(files: Files, part: Segment, gone: list[int]) -> Segment | None:
-    index = Index(files, [part])
-    count = np.isin(content_ids(index.ids()), gone).sum()
-    if count in (0, part.size):
-        return None if count else part
-    kept = ((ids[rows], values[rows]) for ids, values in index.entries() for rows in [~np.isin(content_ids(ids), gone)])
-    return write_segment(files, part.encoder_id, part.space, kept)

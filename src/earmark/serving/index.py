@@ -1,16 +1,16 @@
-"""The FAISS index: for each encoder and space, a few immutable segments that are searched together."""
+"""The index: for each encoder and space, a few immutable segments that are searched together."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from weakref import WeakValueDictionary
 
 import faiss
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from earmark.errors import MissingFileError
 from earmark.ingest.samples import Floats
+from earmark.serving import segment_files
+from earmark.serving.inverted_lists import Ids, InvertedLists, row_blocks
+from earmark.serving.segment_files import Entries, Joined
 from earmark.store import segments
 from earmark.store.files import Files
 from earmark.store.segments import Segment
@@ -22,9 +22,11 @@ TEXT = "text"  # a vector for each passage of a transcript
 TOPIC = "topic"  # a vector for each part of the uploads that vote in a topic lookup
 WINDOW_BITS = 20  # an id is its content's id, then its window's number; this many bits count 279 hours
 
-Ids = NDArray[np.int64]
+# A segment of this size gets inverted lists. Prints are near-random, so no centroid tells where a match lies.
+LISTED_SIZE, LISTED_SPACES = 20_000, (SOUND, UPLOAD, TEXT)
+PAIRS = 2**19  # of a query and a vector, that are compared at a time
 
-_in_use: WeakValueDictionary[str, faiss.Index] = WeakValueDictionary()  # by path; a process loads a segment once
+_in_use: WeakValueDictionary[str, Entries] = WeakValueDictionary()  # by path; a process loads a segment once
 
 
 def vector_ids(content_id: int, count: int = 1) -> Ids:
@@ -41,16 +43,21 @@ def window_numbers(ids: Ids) -> Ids:
 
 def write_segment(files: Files, encoder_id: str, space: str, parts: Iterable[tuple[Ids, Floats]]) -> Segment:
     """Writes a segment of at least one vector. It is part of the index once `segments.add` has committed it."""
-    index = None
-    for ids, vectors in parts:
-        index = index or faiss.IndexIDMap2(faiss.IndexFlatIP(vectors.shape[1]))
-        index.add_with_ids(vectors, ids)
-    assert index is not None
-    all_ids = faiss.vector_to_array(index.id_map)
-    name = files.new_name("index", ".faiss")
-    with files.create(name) as file:
-        faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
-    return Segment(encoder_id, space, name, len(all_ids), int(all_ids.min()), int(all_ids.max()))
+    joined, lists = Joined(parts), None
+    if space in LISTED_SPACES and len(joined.ids) >= LISTED_SIZE:
+        lists = InvertedLists.of(joined.ids, content_ids(joined.ids), joined.vectors_at)
+    return _written(files, encoder_id, space, joined, lists)
+
+
+def segment_without(files: Files, segment: Segment, gone: list[int]) -> Segment | None:
+    """A copy without those contents: the segment itself if it has none of them, and None if it has nothing else."""
+    old = _shared(files, segment)
+    ids = old.ids[np.isin(content_ids(old.ids), gone)]
+    if len(ids) in (0, len(old.ids)):
+        return None if len(ids) else segment
+    joined = Joined([(old.ids, old.vectors)], leave_out=ids)
+    lists = old.lists.without(ids) if old.lists and len(joined.ids) >= LISTED_SIZE else None
+    return _written(files, segment.encoder_id, segment.space, joined, lists)
 
 
 class Index:
@@ -59,7 +66,7 @@ class Index:
     def __init__(self, files: Files, parts: list[Segment]) -> None:
         self._files = files
         self._segments = parts
-        self._loaded: dict[Segment, faiss.Index] = {}
+        self._loaded: dict[Segment, Entries] = {}
 
     @classmethod
     def open(cls, db: Connection, files: Files, encoder_id: str, space: str) -> "Index":
@@ -75,20 +82,27 @@ class Index:
         return self
 
     def search(self, queries: Floats, k: int, among: Ids | None = None) -> tuple[Floats, Ids]:
-        """The cosine similarities and ids of each query's nearest vectors, best first; -1 where there are too few."""
-        best = faiss.ResultHeap(len(queries), k, keep_max=True)
-        only = None if among is None else faiss.SearchParameters(sel=faiss.IDSelectorBatch(among))
-        for segment in self._segments:
-            best.add_result(*self._load(segment).search(queries, k, params=only))
-        best.finalize()
-        return best.D, best.I
+        """The exact cosines and the ids of each query's nearest vectors, best first; -1 where there are too few.
+
+        Inverted lists may miss a neighbour. A search `among` some ids does not use them, and misses none.
+        """
+        if among is not None:
+            return _best(queries, k, (_nearest(queries, k, *block) for block in self._among(among)))
+        parts = [self._load(segment) for segment in self._segments]
+        found = [_nearest(queries, k, part.ids, part.vectors) for part in parts if not part.lists]
+        if proposed := [part.lists.search(queries, 2 * k + 16) for part in parts if part.lists]:
+            found.append(self.search(queries, k, _best(queries, 2 * k + 16, proposed)[1]))
+        return _best(queries, k, found)
 
     def within(self, queries: Floats, cosine: float) -> tuple[Ids, Floats, Ids]:
-        """For each pair that is nearer than that: the query's row, the cosine and the vector's id."""
+        """For each pair that is nearer than that: the query's row, the cosine and the vector's id. It misses none."""
         pairs = [(np.empty(0, np.int64), np.empty(0, np.float32), np.empty(0, np.int64))]
-        for segment in self._segments:
-            limits, cosines, ids = self._load(segment).range_search(queries, cosine)
-            pairs.append((np.repeat(np.arange(len(queries)), np.diff(limits).astype(int)), cosines, ids))
+        step = max(256, PAIRS // max(1, len(queries)))
+        for ids, vectors in self.entries():
+            for start in range(0, len(ids), step):
+                cosines = vectors[start : start + step] @ queries.T  # five times as fast as FAISS's range search
+                theirs, rows = np.divmod(np.flatnonzero(cosines > cosine), len(queries))
+                pairs.append((rows, cosines[theirs, rows], ids[start + theirs]))
         rows, cosines, ids = map(np.concatenate, zip(*pairs, strict=True))
         return rows, cosines, ids
 
@@ -96,33 +110,53 @@ class Index:
         """The exact vectors of one content, whose ids are always in one segment."""
         first = int(ids[0])
         for segment in self._segments:
-            if segment.first_id <= first <= segment.last_id:
-                with suppress(RuntimeError):  # segments' ranges can overlap
-                    return self._load(segment).reconstruct_batch(ids)
+            if segment.first_id <= first <= segment.last_id:  # segments' ranges can overlap
+                part = self._load(segment)
+                if len(rows := part.rows_of(ids)) == len(ids):
+                    return part.vectors[rows]
         raise KeyError(first)
 
     def ids(self) -> Ids:
-        maps = (faiss.vector_to_array(self._load(segment).id_map) for segment in self._segments)
-        return np.concatenate([np.empty(0, np.int64), *maps])
+        return np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in self.entries())])
 
-    def entries(self, batch: int = 65_536) -> Iterable[tuple[Ids, Floats]]:
+    def entries(self) -> list[tuple[Ids, Floats]]:
+        """Each segment's, where they lie."""
+        return [(part.ids, part.vectors) for part in map(self._load, self._segments)]
+
+    def _among(self, ids: Ids) -> Iterator[tuple[Ids, Floats]]:
+        ids = np.unique(ids)
         for segment in self._segments:
-            index = self._load(segment)
-            ids = faiss.vector_to_array(index.id_map)
-            for start in range(0, len(ids), batch):
-                yield ids[start : start + batch], index.index.reconstruct_n(start, min(batch, len(ids) - start))
+            first, end = np.searchsorted(ids, [segment.first_id, segment.last_id + 1])
+            if first < end:
+                part = self._load(segment)
+                rows = part.rows_of(ids[first:end])
+                yield from ((part.ids[rows[some]], part.vectors[rows[some]]) for some in row_blocks(len(rows)))
 
-    def _load(self, segment: Segment) -> faiss.Index:
+    def _load(self, segment: Segment) -> Entries:
         if segment not in self._loaded:
-            path = self._files.path(segment.file)
-            self._loaded[segment] = _in_use[path] = _in_use.get(path) or self._read(segment.file)
+            self._loaded[segment] = _shared(self._files, segment)
         return self._loaded[segment]
 
-    def _read(self, name: str) -> faiss.Index:
-        try:
-            if self._files.is_local:
-                return faiss.read_index(self._files.path(name), faiss.IO_FLAG_MMAP_IFC)
-            return faiss.deserialize_index(np.frombuffer(self._files.read(name), np.uint8))
-        except RuntimeError as error:
-            message = f"The index file {name} is missing or damaged. Run `earmark index --rebuild`."
-            raise MissingFileError(message) from error
+
+def _shared(files: Files, segment: Segment) -> Entries:
+    path = files.path(segment.file)
+    entries = _in_use[path] = _in_use.get(path) or segment_files.read(files, segment.file)
+    return entries
+
+
+def _written(files: Files, encoder_id: str, space: str, joined: Joined, lists: InvertedLists | None) -> Segment:
+    name = segment_files.write(files, joined, lists)
+    return Segment(encoder_id, space, name, len(joined.ids), int(joined.ids[0]), int(joined.ids[-1]))
+
+
+def _nearest(queries: Floats, k: int, ids: Ids, vectors: Floats) -> tuple[Floats, Ids]:
+    cosines, rows = faiss.knn(queries, vectors, min(k, len(ids)), faiss.METRIC_INNER_PRODUCT)
+    return cosines, ids[rows]
+
+
+def _best(queries: Floats, k: int, found: Iterable[tuple[Floats, Ids]]) -> tuple[Floats, Ids]:
+    best = faiss.ResultHeap(len(queries), k, keep_max=True)
+    for cosines, ids in found:
+        best.add_result(cosines, ids)
+    best.finalize()
+    return best.D, best.I

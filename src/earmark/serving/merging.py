@@ -8,14 +8,15 @@ import pyarrow as pa
 from sqlalchemy import Connection
 
 from earmark.ingest.samples import Floats
-from earmark.serving.index import Index, write_segment
+from earmark.serving.index import LISTED_SIZE, Index, write_segment
 from earmark.serving.vectors import spaces_of, write_segments
 from earmark.store import outputs, segments
 from earmark.store.home import Home
 from earmark.store.segments import Segment
 
-LOOSE_SEGMENTS = 8  # so many may gather before they are merged
-MERGED_SIZE = 1_000_000  # vectors; a merge holds its segment in memory
+LOOSE_SEGMENTS = 8  # so many may gather before they are merged, unless they are enough for inverted lists
+MERGED_SIZE = 1_000_000  # vectors; a takedown writes its segment again, and a rebuild holds one in memory
+PAGE = 1000  # contents whose vectors a rebuild reads at a time
 
 
 def needs_merge(db: Connection, encoder_id: str) -> bool:
@@ -40,8 +41,17 @@ def rebuild(home: Home, encoder_id: str) -> None:
     """Makes the index again from the Parquet files."""
     with home.reading() as db:
         old = [segment for space in spaces_of(encoder_id) for segment in segments.of_space(db, encoder_id, space)]
-        tables = outputs.read(db, home.files, [encoder_id], outputs.contents_of(db, encoder_id))
-    new = [each for table in tables for each in write_segments(home.files, encoder_id, _windows(table))]
+        ids = np.sort(np.fromiter(outputs.contents_of(db, encoder_id), np.int64))
+    new, windows, size = [], dict[int, Floats](), 0
+    for start in range(0, len(ids), PAGE):
+        with home.reading() as db:
+            tables = outputs.read(db, home.files, [encoder_id], ids[start : start + PAGE].tolist())
+        for table in tables:
+            windows |= _windows(table)
+            if (size := size + len(table)) >= MERGED_SIZE:
+                new += write_segments(home.files, encoder_id, windows)
+                windows, size = {}, 0
+    new += write_segments(home.files, encoder_id, windows) if windows else []
     with home.writing() as db:
         segments.swap(db, old, new)
 
@@ -56,7 +66,7 @@ def _windows(table: pa.Table) -> dict[int, Floats]:
 def _mergeable(parts: list[Segment]) -> list[list[Segment]]:
     """A segment is rewritten only with as much again, so each vector is rewritten a logarithmic number of times."""
     loose = sorted((part for part in parts if part.size < MERGED_SIZE // 2), key=lambda part: part.size)
-    if len(loose) <= LOOSE_SEGMENTS:
+    if len(loose) <= LOOSE_SEGMENTS and sum(part.size for part in loose if part.size < LISTED_SIZE) < LISTED_SIZE:
         return []
     while len(loose) > 1 and 2 * loose[-1].size > sum(part.size for part in loose):
         loose.pop()
