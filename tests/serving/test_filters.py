@@ -40,3 +40,14 @@ def test_a_span_of_the_query_is_searched_alone(moderated):
         assert moderated.show(moderated.search(id="late", span=span)[0].id)[0].tags[0].label == kind
     with pytest.raises(UsageError, match="no sound from 6 to 7 s"):
         moderated.search(id="late", span=(6, 7))
+
+
+@pytest.mark.parametrize("wanted", [{"tag": "siren"}, {"topic": "engine"}, {"where": {"chaîne": "été"}}])
+def test_a_rare_filter_is_answered_without_sifting_the_archive(found, monkeypatch, wanted):
+    everything = found(k=100, **wanted)
+    monkeypatch.setattr(search, "widening", lambda k: [1])
+    monkeypatch.setattr(search, "SELECTIVE", 1)
+    monkeypatch.setattr(search, "NEAREST_WINDOWS", 1)
+    assert set(found(**wanted)) & set(everything)
+    monkeypatch.setattr(search.Sieve, "shortlists", lambda sieve: [])
+    assert found(**wanted) == []

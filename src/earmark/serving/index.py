@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from earmark.ingest.samples import Floats
 from earmark.serving import segment_files
 from earmark.serving.inverted_lists import Ids, InvertedLists, row_blocks
-from earmark.serving.segment_files import Entries, Joined
+from earmark.serving.segment_files import SUFFIX, Entries, Joined, Remote
 from earmark.store import segments
 from earmark.store.files import Files
 from earmark.store.segments import Segment
@@ -67,6 +67,7 @@ class Index:
         self._files = files
         self._segments = parts
         self._loaded: dict[Segment, Entries] = {}
+        self._remote: dict[Segment, Remote] = {}
 
     @classmethod
     def open(cls, db: Connection, files: Files, encoder_id: str, space: str) -> "Index":
@@ -110,10 +111,9 @@ class Index:
         """The exact vectors of one content, whose ids are always in one segment."""
         first = int(ids[0])
         for segment in self._segments:
-            if segment.first_id <= first <= segment.last_id:  # segments' ranges can overlap
-                part = self._load(segment)
-                if len(rows := part.rows_of(ids)) == len(ids):
-                    return part.vectors[rows]
+            is_possible = segment.first_id <= first <= segment.last_id  # segments' ranges can overlap
+            if is_possible and len(vectors := self._for_fetching(segment).fetch(ids)) == len(ids):
+                return vectors
         raise KeyError(first)
 
     def ids(self) -> Ids:
@@ -131,6 +131,14 @@ class Index:
                 part = self._load(segment)
                 rows = part.rows_of(ids[first:end])
                 yield from ((part.ids[rows[some]], part.vectors[rows[some]]) for some in row_blocks(len(rows)))
+
+    def _for_fetching(self, segment: Segment) -> Entries | Remote:
+        is_at_hand = self._files.is_local or self._files.path(segment.file) in _in_use
+        if is_at_hand or segment.size < LISTED_SIZE or not segment.file.endswith(SUFFIX):
+            return self._load(segment)
+        if segment not in self._remote:
+            self._remote[segment] = Remote(self._files, segment.file)
+        return self._remote[segment]
 
     def _load(self, segment: Segment) -> Entries:
         if segment not in self._loaded:

@@ -1,7 +1,9 @@
 """Similar uploads: the index proposes candidates, and their exact windows rank them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,10 +14,12 @@ from earmark.ingest.samples import Floats
 from earmark.records import Hit
 from earmark.serving.encoder import pool_upload
 from earmark.serving.frontend import tile_spans
-from earmark.serving.index import SOUND, UPLOAD, WINDOW_BITS, Index, content_ids
+from earmark.serving.index import SOUND, UPLOAD, WINDOW_BITS, Index, content_ids, vector_ids
+from earmark.serving.recogniser import Recogniser
+from earmark.serving.sampling import evenly
 from earmark.serving.topics.lookup import TopicLookup
 from earmark.serving.vectors import windows_of
-from earmark.store import clusters, contents, labels, scores, uploads
+from earmark.store import clusters, contents, given_topics, labels, models, outputs, scores, uploads
 from earmark.store.files import Files
 from earmark.store.given_topics import key_of, names_in
 from earmark.store.uploads import Upload
@@ -24,6 +28,8 @@ PROBES = 16  # windows of the query that are looked up in the index
 COMPARED = 256  # windows of the query that are compared with each candidate
 NEAREST_WINDOWS = 64  # for each probe
 SELECTIVE = 10_000  # contents; where a filter leaves no more, the index is searched among those alone
+SIFTED = 2000  # contents, beyond those wanted, that one ranking offers to a filter; each may cost a file's reading
+TAG_LEADS = 20_000  # windows
 
 
 @dataclass(frozen=True)
@@ -67,27 +73,74 @@ class Sieve:
         self.conditions = [uploads.having(db, *pair) for pair in only.columns.items()]  # what the catalogue can answer
         self.conditions += uploads.stored_between(only.since, only.until)
         self._topics = TopicLookup.live(db, files) if only.topic else None
+        self._tags, self._topic, self._clusters = set[str](), key_of(only.topic or ""), set[int]()
+        if tag := only.tag and only.tag.casefold():
+            self._tags = {tag} | {old.casefold() for old, new in labels.new_names(db).items() if new.casefold() == tag}
+        if self._topic:
+            self._clusters = {each.id for each in clusters.listed(db) if key_of(each.name) == self._topic}
 
     def owners(self, content_ids: set[int]) -> dict[int, list[Upload]]:
         """The uploads that pass, by content."""
         db, only = self._db, self._only
         found = uploads.by_content(db, content_ids, *self.conditions)
-        if tag := only.tag and only.tag.casefold():
-            names = {tag} | {old.casefold() for old, new in labels.new_names(db).items() if new.casefold() == tag}
+        if names := self._tags:
             heard = scores.load(db, self._files, found)
             found = {
                 key: found[key] for key, own in heard.items() if any(x.label.casefold() in names for x in own.tags)
             }
-        if topic := only.topic and key_of(only.topic):
+        if topic := self._topic:
             voted = self._topics.of_stored(db, self._files, found) if self._topics else {}
             has_it = {key for key, own in voted.items() if topic in [key_of(each.topic) for each in own]}
-            named = {each.id for each in clusters.listed(db) if key_of(each.name) == topic}
-            has_it |= {key for key, cluster_id in clusters.of_contents(db, found).items() if cluster_id in named}
+            has_it |= {key for key, own in clusters.of_contents(db, found).items() if own in self._clusters}
             found = {
                 key: [x for x in own if key in has_it or topic in map(key_of, names_in(x.topic))]
                 for key, own in found.items()
             }
         return {key: kept for key, own in found.items() if (kept := [x for x in own if x.id != only.leave_out])}
+
+    def shortlists(self) -> Iterator[set[int]]:
+        """Ever narrower sets of contents that are likely to pass, for when too few of the query's nearest have."""
+        allowed = set(uploads.content_ids(self._db, None, *self.conditions)) if self.conditions else None
+        if allowed is not None:
+            yield allowed
+        for leads in (self._tag_leads, self._topic_leads):
+            if found := leads():
+                yield found if allowed is None else found & allowed
+
+    def _tag_leads(self) -> set[int]:
+        """An upload has a tag only if a window of it passes the threshold, and the SVM is linear."""
+        if not self._tags or not (model := models.in_role(self._db, "recogniser")):
+            return set()
+        recogniser, found = Recogniser.load(self._files, model), set[int]()
+        sound, svm = Index.open(self._db, self._files, model.parent_id or "", SOUND), recogniser.svm
+        for column in np.flatnonzero([name.casefold() in self._tags for name in recogniser.classes]):
+            [products], [ids] = sound.search(svm.weights.T[[column]], TAG_LEADS)
+            logits = recogniser.calibration.logits(products[:, None] + svm.biases[column])[:, column]
+            found.update(content_ids(ids[logits >= recogniser.calibration.thresholds[column]]).tolist())
+        return found
+
+    def _topic_leads(self) -> set[int]:
+        """Those that were given it or are in its cluster, and their neighbours, which may have been voted into it."""
+        if not self._topic or not (encoder := models.in_role(db := self._db, "encoder")):
+            return set()
+        given = given_topics.listed(db, with_none=True).get(self._topic)
+        found = set(given_topics.latest(db, given, SELECTIVE) if given else ())
+        found.update(key for cluster_id in self._clusters for key in clusters.typical(db, cluster_id, SELECTIVE))
+        if not (seeds := sorted(outputs.contents_of(db, encoder.id, among=found))):
+            return found
+        whole = Index.open(db, self._files, encoder.id, UPLOAD)
+        probes = np.concatenate([whole.fetch(vector_ids(seeds[row])) for row in evenly(len(seeds), PROBES)])
+        ids = whole.search(probes, NEAREST_WINDOWS)[1]
+        return found | set(content_ids(ids[ids >= 0]).tolist())
+
+
+def widening(k: int) -> Iterator[int]:
+    """How many candidates to take from a ranking at each attempt to find `k` that pass a filter."""
+    wanted, most = 2 * k + 32, 2 * k + 32 + SIFTED
+    while wanted < most:
+        yield wanted
+        wanted *= 4
+    yield most
 
 
 def _candidates(
@@ -95,20 +148,23 @@ def _candidates(
 ) -> dict[int, list[Upload]]:
     """Windows find a short match within a long upload; whole uploads make sure that there are enough candidates."""
     whole, sieve = Index.open(db, files, encoder_id, UPLOAD), Sieve(db, files, only)
-    allowed = uploads.content_ids(db, SELECTIVE + 1, *sieve.conditions) if sieve.conditions else None
-    among = None if allowed is None or len(allowed) > SELECTIVE else np.array(allowed, np.int64) << WINDOW_BITS
+    few = set(uploads.content_ids(db, SELECTIVE + 1, *sieve.conditions)) if sieve.conditions else None
     ids = sound.search(_spread(query, PROBES), NEAREST_WINDOWS)[1].ravel()
     owners: dict[int, list[Upload]] = {}
     seen: set[int] = set()
-    enough = wanted = 2 * k + 32
-    while True:
-        ids = np.concatenate([ids, whole.search(pool_upload(query)[None], wanted, among)[1].ravel()])
-        new = set(content_ids(ids[ids >= 0]).tolist()) - seen
-        seen |= new
-        owners |= sieve.owners(new)
-        if len(owners) >= enough // 2 or wanted >= len(whole if among is None else among):
-            return owners
-        wanted *= 4
+    for rank, allowed in enumerate(chain([few if len(few or ()) <= SELECTIVE else None], sieve.shortlists())):
+        among = None if allowed is None else np.fromiter(allowed, np.int64) << WINDOW_BITS
+        for wanted in widening(k):
+            ids = np.concatenate([ids, whole.search(pool_upload(query)[None], wanted, among)[1].ravel()])
+            new = set(content_ids(ids[ids >= 0]).tolist()) - seen
+            seen |= new
+            owners |= sieve.owners(new)
+            has_run_out = wanted >= len(whole if among is None else among)
+            if len(owners) >= k + 16 or (has_run_out and not rank):  # the first ranking has all that can pass
+                return owners
+            if has_run_out:
+                break
+    return owners
 
 
 def _compare(query: Floats, windows: Floats) -> tuple[float, int, int]:

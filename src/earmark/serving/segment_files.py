@@ -5,8 +5,10 @@ It is mapped and used where it lies, so opening one costs the same at any size.
 
 import shutil
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from tempfile import NamedTemporaryFile
 
 import numpy as np
@@ -19,7 +21,7 @@ from earmark.serving.inverted_lists import Ids, InvertedLists, row_blocks
 from earmark.store.files import REMOTE_BUFFER, Files
 
 HEADER = struct.Struct("<4siqd40x")  # the mark, the dimensions, the count, the lists' scale
-MARK = b"Emk1"
+MARK, SUFFIX = b"Emk1", ".segment"
 # Formats up to 0004 have FAISS's `IDMap2,Flat`. Its header starts alike, and its ids are in any order.
 FLAT_MARK, FLAT_HEADER_SIZE, FLAT_GAP = b"IxM2", 82, 8
 
@@ -33,9 +35,10 @@ class Entries:
 
     def rows_of(self, ids: Ids) -> Ids:
         """Of those that it has."""
-        places = np.searchsorted(self.ids, ids, sorter=self.order).clip(max=len(self.ids) - 1)
-        rows = places if self.order is None else self.order[places]
-        return rows[self.ids[rows] == ids]
+        return _rows_of(ids, self.ids, self.order)
+
+    def fetch(self, ids: Ids) -> Floats:
+        return self.vectors[self.rows_of(ids)]
 
 
 class Joined:
@@ -62,7 +65,7 @@ class Joined:
 
 
 def write(files: Files, joined: Joined, lists: InvertedLists | None) -> str:
-    with files.create(name := files.new_name("index", ".segment")) as file:
+    with files.create(name := files.new_name("index", SUFFIX)) as file:
         file.write(HEADER.pack(MARK, joined.dimensions, len(joined.ids), lists.scale if lists else 0))
         for rows in row_blocks(len(joined.ids)):
             file.write(joined.vectors_at(rows).data)
@@ -73,8 +76,42 @@ def write(files: Files, joined: Joined, lists: InvertedLists | None) -> str:
 
 
 def read(files: Files, name: str) -> Entries:
-    try:
+    with _reading(name):
         return _entries(_mapped(files.path(name)) if files.is_local else _downloaded(files, name))
+
+
+class Remote:
+    """Gives one content's vectors from a segment on S3 for the price of its ids, and not of the whole file."""
+
+    def __init__(self, files: Files, name: str) -> None:
+        self._name, self._open = name, partial(files.filesystem.open_input_file, files.path(name))
+        with _reading(name), self._open() as file:
+            _, self._dimensions, count, _ = HEADER.unpack(file.read_at(HEADER.size, 0))
+            self._ids = np.frombuffer(file.read_at(8 * count, self._offset(count)), np.int64, count)
+
+    def fetch(self, ids: Ids) -> Floats:
+        """Of those that it has."""
+        if not len(rows := _rows_of(ids, self._ids)):
+            return np.empty((0, self._dimensions), np.float32)
+        start, end = self._offset(int(rows.min())), self._offset(int(rows.max()) + 1)
+        with _reading(self._name), self._open() as file:
+            values = np.frombuffer(file.read_at(end - start, start), np.float32)
+        return values.reshape(-1, self._dimensions)[rows - rows.min()]
+
+    def _offset(self, row: int) -> int:
+        return HEADER.size + 4 * self._dimensions * row
+
+
+def _rows_of(wanted: Ids, ids: Ids, order: Ids | None = None) -> Ids:
+    places = np.searchsorted(ids, wanted, sorter=order).clip(max=len(ids) - 1)
+    rows = places if order is None else order[places]
+    return rows[ids[rows] == wanted]
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
     except (FileNotFoundError, MissingFileError, ValueError, RuntimeError, struct.error) as error:
         message = f"The index file {name} is missing or damaged. Run `earmark index --rebuild`."
         raise MissingFileError(message) from error

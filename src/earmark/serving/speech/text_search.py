@@ -12,7 +12,7 @@ from earmark.ingest.samples import Floats
 from earmark.records import TextHit, Utterance
 from earmark.serving.index import SOUND, TEXT, Index, content_ids, vector_ids
 from earmark.serving.recogniser import Recogniser
-from earmark.serving.search import Filter, Sieve
+from earmark.serving.search import SELECTIVE, Filter, Sieve, widening
 from earmark.serving.speech.passages import passages, text_of
 from earmark.serving.speech.phrases import occurrences
 from earmark.store import labels, models, outputs, scores, transcripts
@@ -58,6 +58,10 @@ def uploads_saying(db: Connection, files: Files, query: Query, k: int, only: Fil
     classes = recogniser.facts["classes"] if recogniser else []
     named = {name: share for each in classes if (share := _likeness(name := new_name.get(each, each), query.words))}
 
+    is_named = [new_name.get(x, x) in named for x in classes]
+    svm = Recogniser.load(files, recogniser).svm if recogniser and named else None
+    sound = Index.open(db, files, (recogniser and recogniser.parent_id) or "", SOUND)
+
     def nearest(most: int) -> Iterator[list[int]]:
         """Each source's candidates, with -1 where it has run out."""
         rarest = sorted(rarity, key=rarity.__getitem__, reverse=True)[:RAREST]
@@ -65,17 +69,22 @@ def uploads_saying(db: Connection, files: Files, query: Query, k: int, only: Fil
             yield (found := transcripts.saying(db, words[0], most, *words[1:])) + [-1] * (len(found) < most)
         if query.meaning is not None:
             yield content_ids(text.search(query.meaning[None], most)[1][0]).tolist()
-        if recogniser and named:  # the SVM is linear, so the windows nearest to its weights are those it scores best
-            svm, is_named = Recogniser.load(files, recogniser).svm, [new_name.get(x, x) in named for x in classes]
-            sound = Index.open(db, files, recogniser.parent_id or "", SOUND)
+        if svm:  # it is linear, so the windows nearest to its weights are those that it scores best
             cosines, ids = sound.search(np.ascontiguousarray(svm.weights.T[is_named]), 8 * most)
             yield from np.where(cosines + svm.biases[is_named, None] > -1, content_ids(ids), -1).tolist()
 
-    sieve, hits, seen, most = Sieve(db, files, only), [], {-1}, 2 * k + 32
-    while True:
-        sources = list(nearest(most))
-        owners = sieve.owners({key for source in sources for key in source} - seen)
-        seen.update(*sources)
+    def candidates() -> Iterator[set[int]]:
+        for most in widening(k):
+            sources = list(nearest(most))
+            yield {key for source in sources for key in source}
+            if all(-1 in source for source in sources):
+                return
+        yield from (each for each in sieve.shortlists() if len(each) <= SELECTIVE)
+
+    sieve, hits, seen = Sieve(db, files, only), [], {-1}
+    for found in candidates():
+        owners = sieve.owners(found - seen)
+        seen |= found
         said, heard = transcripts.load(db, files, owners), scores.load(db, files, owners if named else ())
         understood = outputs.contents_of(db, query.sentences_id, among=said)
         for key, own in owners.items():
@@ -85,9 +94,9 @@ def uploads_saying(db: Connection, files: Files, query: Query, k: int, only: Fil
                 _tagged(named, new_name, heard.get(key)),
             )
             hits += [replace(hit, id=each.id, source=each.source) for hit in _joined(spoken, tagged) for each in own]
-        if len(hits) >= k or all(-1 in source for source in sources):
-            return sorted(hits, key=lambda hit: (-hit.score, hit.id))[:k]
-        most *= 4
+        if len(hits) >= k:
+            break
+    return sorted(hits, key=lambda hit: (-hit.score, hit.id))[:k]
 
 
 def _likeness(name: str, words: list[str]) -> float:
