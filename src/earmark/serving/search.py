@@ -120,12 +120,13 @@ class Sieve:
         return found
 
     def _topic_leads(self) -> set[int]:
-        """Those that were given it or are in its cluster, and their neighbours, which may have been voted into it."""
+        """Those that were given it, are in its cluster or vote for it, and their neighbours, which may be voted in."""
         if not self._topic or not (encoder := models.in_role(db := self._db, "encoder")):
             return set()
         given = given_topics.listed(db, with_none=True).get(self._topic)
         found = set(given_topics.latest(db, given, SELECTIVE) if given else ())
         found.update(key for cluster_id in self._clusters for key in clusters.typical(db, cluster_id, SELECTIVE))
+        found.update(self._topics.voters_for(self._topic) if self._topics else ())
         if not (seeds := sorted(outputs.contents_of(db, encoder.id, among=found))):
             return found
         whole = Index.open(db, self._files, encoder.id, UPLOAD)

@@ -16,6 +16,7 @@ from earmark.serving.recogniser import Svm
 from earmark.serving.topics.description import VIEWS, Damper, Describer, Parts, Reader, centred, joined
 from earmark.store import models, transcripts, uploads
 from earmark.store.files import Files
+from earmark.store.given_topics import key_of
 from earmark.store.models import Model, Role
 from earmark.store.transcripts import Transcripts
 
@@ -111,6 +112,12 @@ class TopicLookup:
                 is_for = has_it[choices[..., 0]] & (weights * shares[..., 0] > 0)
                 topics[-1] = VotedTopic(**vars(topics[-1]), neighbours=self._named(ids[is_for], cosines[is_for]))
         return sorted(topics, key=lambda each: (-each.score, each.topic))
+
+    def voters_for(self, key: str) -> set[int]:
+        """The contents whose first choice has that topic."""
+        has_it = np.array([key in map(key_of, choice) for choice in self.model.facts["choices"]], bool)
+        is_for = has_it[self._ballots.choices[0, :, 0]] & (self._ballots.shares[0, :, 0] >= LEAST_SHARE)
+        return set(content_ids(self._ballots.ids[is_for]).tolist())
 
     def _cluster_of(self, content_id: int | None) -> int | None:
         """Clustering has seen more than a vote does, so a short upload that it placed stays where it is."""
