@@ -22,7 +22,7 @@ from earmark.store.files import REMOTE_BUFFER, Files
 
 HEADER = struct.Struct("<4siqd40x")  # the mark, the dimensions, the count, the lists' scale
 MARK, SUFFIX = b"Emk1", ".segment"
-# Formats up to 0004 have FAISS's `IDMap2,Flat`. Its header starts alike, and its ids are in any order.
+# Older homes and blocks have FAISS's `IDMap2,Flat`. Its header starts alike, and its ids are in any order.
 FLAT_MARK, FLAT_HEADER_SIZE, FLAT_GAP = b"IxM2", 82, 8
 
 
