@@ -96,7 +96,7 @@ def test_a_task_finds_what_a_scan_would_and_the_tallies_are_right(home, steps):
             apply(db, home.files, *step)
             assert [backlog.due(db, task) for task in TASKS] == [list(db.scalars(task.query)) for task in TASKS]
             kept = {(kind, x): n for kind in get_args(tallies.Kind) for x, n in tallies.of_kind(db, kind).items()}
-            assert kept == dict(tallies.counted(db))
+            assert kept == dict(tallies.counted(db, "id", ["0", "1"]))
 
 
 def test_what_is_committed_while_the_marks_are_moved_is_not_passed_over(home):

@@ -10,13 +10,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, Select, delete, func, insert, literal, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, func, insert, literal, select
 
 from earmark.store import tallies
 from earmark.store.database import in_batches
 from earmark.store.schema import changes, contents, marks, models
 
 Stage = Literal["embed", "tag", "transcribe", "place"]
+
+_TAKE_OUT = delete(changes).where(changes.c.content_id.in_(bindparam("ids")))
+_APPEND = insert(changes).from_select(["content_id"], select(contents.c.id).where(contents.c.id.in_(bindparam("ids"))))
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,8 @@ def changing(db: Connection, content_ids: Iterable[int]) -> Iterator[None]:
 
 def touch(db: Connection, content_ids: Iterable[int]) -> None:
     for some in in_batches(content_ids):
-        db.execute(delete(changes).where(changes.c.content_id.in_(some)))
-        db.execute(insert(changes).from_select(["content_id"], select(contents.c.id).where(contents.c.id.in_(some))))
+        db.execute(_TAKE_OUT, {"ids": some})
+        db.execute(_APPEND, {"ids": some})
 
 
 def due(db: Connection, task: Task) -> list[int]:

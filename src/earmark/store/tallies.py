@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Literal
 
-from sqlalchemy import Column, ColumnElement, Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from earmark.store.database import in_batches
 from earmark.store.schema import cluster_members as members
@@ -27,6 +27,10 @@ _TRAITS = contents.c.status, _LACKS_AUDIO, uploads.c.topic, members.c.content_id
 _BY_TRAITS = select(*_TRAITS, func.count()).select_from(uploads.join(contents).outerjoin(members)).group_by(*_TRAITS)
 _OUTPUT = outputs.c.model_id, outputs.c.has_class, _LACKS_AUDIO
 _BY_OUTPUT = select(*_OUTPUT, func.count()).select_from(uploads.join(contents).join(outputs)).group_by(*_OUTPUT)
+_COUNTING = {  # built once, as a server runs them eight times for each upload
+    column: [query.where(uploads.c[column].in_(bindparam("keys"))) for query in (_BY_TRAITS, _BY_OUTPUT)]
+    for column in ("id", "content_id")
+}
 _IS_KEY = (tallies.c.kind == bindparam("of_kind")) & (tallies.c.name == bindparam("of_name"))
 _INCREASE = update(tallies).where(_IS_KEY).values(uploads=tallies.c.uploads + bindparam("by"))
 
@@ -38,12 +42,12 @@ def of_kind(db: Connection, kind: Kind) -> Counter[str]:
 
 def of_uploads(db: Connection, upload_ids: Collection[str]) -> AbstractContextManager[None]:
     """Around a change to those uploads."""
-    return _following(db, uploads.c.id, upload_ids)
+    return _following(db, "id", upload_ids)
 
 
 def of_contents(db: Connection, content_ids: Collection[int]) -> AbstractContextManager[None]:
     """Around a change to those contents' audio, outputs or clusters."""
-    return _following(db, uploads.c.content_id, content_ids)
+    return _following(db, "content_id", content_ids)
 
 
 def add(db: Connection, counts: Mapping[Key, int]) -> None:
@@ -58,15 +62,15 @@ def forget_model(db: Connection, model_id: str) -> None:
     db.execute(delete(tallies).where(tallies.c.kind.startswith("output"), tallies.c.name == model_id))
 
 
-def counted(db: Connection, *conditions: ColumnElement[bool]) -> Counter[Key]:
-    """From the uploads themselves."""
-    counts = Counter[Key]()
-    for status, lacks_audio, topic, is_placed, cluster_id, count in db.execute(_BY_TRAITS.where(*conditions)):
+def counted(db: Connection, column: str, keys: list[object]) -> Counter[Key]:
+    """From the rows of the uploads that have one of the keys in that column."""
+    counts, (by_traits, by_output) = Counter[Key](), _COUNTING[column]
+    for status, lacks_audio, topic, is_placed, cluster_id, count in db.execute(by_traits, {"keys": keys}):
         counts["status", status] += count
         counts["without_audio", status] += count * lacks_audio
         counts["topic", topic] += count * (topic is not None)
         counts["cluster", str(cluster_id or "")] += count * is_placed
-    for model_id, has_class, lacks_audio, count in db.execute(_BY_OUTPUT.where(*conditions)):
+    for model_id, has_class, lacks_audio, count in db.execute(by_output, {"keys": keys}):
         counts["output", model_id] += count
         counts["output_with_class", model_id] += count * bool(has_class)
         counts["output_without_audio", model_id] += count * lacks_audio
@@ -74,11 +78,11 @@ def counted(db: Connection, *conditions: ColumnElement[bool]) -> Counter[Key]:
 
 
 @contextmanager
-def _following(db: Connection, column: Column, keys: Collection[object]) -> Iterator[None]:
+def _following(db: Connection, column: str, keys: Collection[object]) -> Iterator[None]:
     growth = Counter[Key]()
     for some in in_batches(keys):
-        growth.subtract(counted(db, column.in_(some)))
+        growth.subtract(counted(db, column, some))
     yield
     for some in in_batches(keys):
-        growth.update(counted(db, column.in_(some)))
+        growth.update(counted(db, column, some))
     add(db, growth)
