@@ -13,26 +13,31 @@ from earmark.store.models import by_id, drop
 from earmark.store.schema import contents, decisions, holds, in_utc, labels, models, roles, uploads
 from earmark.store.schema import outputs as outputs_table
 
+PAGE = 500  # contents
+
 
 def expire_audio(
     db: Connection, before: datetime, encoder_id: str, speech: bool, among: Iterable[int] | None = None
 ) -> int:
     """Of contents that are indexed and, with `speech`, transcribed, unless labelled, held or uploaded since then."""
+    is_old = HAS_AUDIO, contents.c.created_at < before
     query = select(contents.c.id, contents.c.audio_file).where(
-        HAS_AUDIO,
-        contents.c.created_at < before,
+        *is_old,
         has_output([encoder_id]),
         ~exists().where(labels.c.content_id == contents.c.id),
         ~uploaded_since(before),
         ~exists().where(uploads.c.content_id == contents.c.id, holds.c.upload_id == uploads.c.id),
         *([transcripts.exist(contents.c.id)] if speech else []),
     )
-    due = dict(db.execute(query if among is None else query.where(contents.c.id.in_(among))).all())
-    for some in in_batches(due):
-        with backlog.changing(db, some):
-            db.execute(update(contents).where(contents.c.id.in_(some)).values(audio_file=None))
-    retire(db, due.values())
-    return len(due)
+    count = 0
+    # In two steps, as PostgreSQL takes the old ones with audio to be many, and would join whole tables.
+    for some in in_batches(db.scalars(select(contents.c.id).where(*is_old)).all() if among is None else among, PAGE):
+        due = dict(db.execute(query.where(contents.c.id.in_(some))).all())
+        with backlog.changing(db, due):
+            db.execute(update(contents).where(contents.c.id.in_(due)).values(audio_file=None))
+        retire(db, due.values())
+        count += len(due)
+    return count
 
 
 def expire_models(db: Connection, before: datetime) -> list[str]:
