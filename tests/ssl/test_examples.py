@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from earmark.ingest.flac import write_flac
+from earmark.ingest.samples import Chunk
 from earmark.serving.encoder import unit
 from earmark.ssl import excerpts
 from earmark.ssl.augment import change_speed
@@ -11,6 +13,7 @@ from earmark.ssl.fitting import class_weights, masked_loss
 from earmark.ssl.holdout import held_out_groups
 from earmark.ssl.propagation import propagate
 from earmark.store.contents import Content
+from earmark.store.files import Files
 from earmark.store.labels import Label, LabelSet, Statement
 from earmark.times import Span, Timeline
 from tests.helpers import RATE, tone
@@ -80,3 +83,13 @@ def test_a_cluster_that_no_label_is_in_gets_no_class():
     spread = propagate(vectors[labelled], np.eye(2)[kinds[labelled]], list("abcdef"), np.delete(vectors, labelled, 0))
     right = ((spread > 0.5) == np.eye(3)[np.delete(kinds, labelled), :2]).all(axis=1)
     assert (right[:54].mean() > 0.75, right[54:].all()) == (True, True)
+
+
+def test_an_excerpt_is_the_same_samples_wherever_it_lies(tmp_path):
+    files, samples = Files.in_folder(tmp_path), np.random.default_rng(0).integers(-999, 999, 100 * RATE + 7, np.int16)
+    with files.create("audio/a.flac") as file:
+        write_flac([Chunk(0, samples)], file)
+    trimmed = Content("key", "ok", 200, False, Timeline(((5, RATE + 5), (9 * RATE, 108 * RATE + 7))), "audio/a.flac")
+    parts = excerpts.cut(trimmed)[::-1]
+    for part, found in zip(parts, excerpts.read_audio(files, parts), strict=True):
+        np.testing.assert_array_equal(found, samples[part.first :][: part.count])

@@ -49,7 +49,7 @@ def test_its_pseudo_labels_are_all_there(released):
     earmark, expected = released
     home = Home(earmark.home)
     with home.reading() as db:
-        guesses = pseudo_labels.load(db, home.files, expected["teacher"])
+        guesses = pseudo_labels.load(db, home.files, expected["teacher"], 1000)
     assert sum(bool(guess.labels) for guess in guesses) == expected["status"]["pseudo_labeled"] > 0
 
 

@@ -1,5 +1,6 @@
 """The pseudo-label stage: the teacher labels the pool, and the student is retrained on both kinds of label."""
 
+import math
 from functools import partial
 from itertools import groupby
 
@@ -74,8 +75,10 @@ def _save_student(files: Files, facts: dict[str, object], teacher_id: str, stude
 def _examples(job: Job, material: Material, teacher: Model) -> tuple[list[Excerpt], NDArray[np.float32], int]:
     """Excerpts outside the held-out groups, their targets, and how many recordings the teacher has labelled."""
     training, classes = job.home.settings.training, teacher.facts["shape"]["classes"]
+    budget_s = training.pool_hours * 3600
     with job.home.reading() as db:
-        guesses = pseudo_labels.load(db, job.home.files, teacher.id)
+        heard, most = pseudo_labels.count(db, teacher.id), math.ceil(budget_s / excerpts.SHORTEST_S)
+        guesses = pseudo_labels.load(db, job.home.files, teacher.id, most, ~contents.IS_EXPIRED)
         pool = contents.by_ids(db, {guess.content_id for guess in guesses})
         groups = uploads.groups(db, [*pool, *material.present, *material.labels.pinned])
         new_name = labels.new_names(db)
@@ -87,11 +90,9 @@ def _examples(job: Job, material: Material, teacher: Model) -> tuple[list[Excerp
         labelled, material.labels, [new_name.get(name, name) for name in classes], training.labelled_hours * 3600
     )
     rows = list(targets)
-    budget_s = training.pool_hours * 3600
-    for guess in sorted(guesses, key=lambda guess: (pool[guess.content_id].key, guess.first_sample)):
-        is_usable = pool[guess.content_id].audio_file and guess.content_id not in material.present
-        if budget_s > 0 and is_usable and groups[guess.content_id] not in held:
+    for guess in guesses:
+        if budget_s > 0 and guess.content_id not in material.present and groups[guess.content_id] not in held:
             chosen.append(Excerpt(pool[guess.content_id], guess.first_sample, guess.sample_count))
             rows.append(np.array([guess.scores[name] for name in classes], np.float32))
             budget_s -= chosen[-1].cost_s
-    return chosen, np.array(rows), len(pool)
+    return chosen, np.array(rows), heard

@@ -78,13 +78,12 @@ def _guessed(
     trusted = {old: new_name.get(old, old) for old in teacher.facts["shape"]["classes"]}
     trusted = {old: new for old, new in trusted.items() if corrected[new] < CORRECTED_SHARE * sizes[new]}
 
-    guesses = pseudo_labels.load(db, files, teacher.id)
+    guesses = pseudo_labels.load(db, files, teacher.id, MOST_GUESSES)
     unlabelled = {guess.content_id for guess in guesses} - set(labels.statements) - labels.pinned
     pool = contents.by_ids(db, outputs.contents_of(db, encoder.id, among=unlabelled))
     groups = uploads.groups(db, pool)
     guesses = [guess for guess in guesses if guess.content_id in pool]
-    guesses.sort(key=lambda guess: (pool[guess.content_id].key, guess.first_sample))
     return [
         examples.from_guess(index, pool[guess.content_id], guess, classes, trusted, groups[guess.content_id])
-        for guess in guesses[:MOST_GUESSES]
+        for guess in guesses
     ]

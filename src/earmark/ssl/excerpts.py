@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -9,13 +10,13 @@ from itertools import chain, groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark.ingest.flac import read_flac
+from earmark.ingest.flac import read_span
 from earmark.ingest.samples import Pcm
 from earmark.serving.sampling import evenly
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.labels import LabelSet
-from earmark.times import Span, to_samples, to_seconds
+from earmark.times import Span, Timeline, to_samples, to_seconds
 
 LONGEST = to_samples(10.5)
 LONGEST_TIMED = to_samples(3.0)  # where labels have times, shorter excerpts keep their precision
@@ -71,38 +72,37 @@ def from_labels(
     labelled: list[Content], labels: LabelSet, classes: list[str], budget_s: float
 ) -> tuple[list[Excerpt], NDArray[np.float32]]:
     """Excerpts and their targets (excerpt, class). Past the budget, common classes and long clips give way first."""
-    excerpts, rows, turns = [], [], []
+    excerpts, present, turns = [], [], []
     for content in sorted(labelled, key=lambda content: content.key):
         own = cut(content, LONGEST_TIMED if labels.is_timed(content.id) else LONGEST)
-        excerpts += own
-        spans = [excerpt.spans for excerpt in own]
-        by_span = labels.targets(content.id, list(chain.from_iterable(spans)), classes)
-        rows += list(np.fmax.reduceat(by_span, np.cumsum([0, *map(len, spans[:-1])])))
-        turns += np.random.default_rng(0).permutation(len(own)).tolist()
-    targets = np.array(rows, np.float32).reshape(-1, len(classes))
-    order = np.argsort(turns, kind="stable")
-    order = order[~np.isnan(targets[order]).all(axis=1)]
-    members = targets[order] == 1
-    members = np.column_stack([members, ~members.any(axis=1)])
-    place_in_class = np.where(members, members.cumsum(axis=0), len(order)).min(axis=1)
-    order = order[np.argsort(place_in_class, kind="stable")]
-    kept = np.sort(order[np.cumsum([excerpts[i].cost_s for i in order]) <= budget_s])
-    return [excerpts[i] for i in kept], targets[kept]
+        own_turns = np.random.default_rng(0).permutation(len(own))
+        for excerpt, row, turn in zip(own, _targets(own, labels, classes), own_turns, strict=True):
+            if not np.isnan(row).all():
+                excerpts.append(excerpt)
+                present.append(np.flatnonzero(row == 1).tolist() or [-1])  # having no class counts as one
+                turns.append(turn)
+    order, places, sizes = np.argsort(turns, kind="stable"), [], Counter[int]()
+    for number in order:
+        sizes.update(present[number])
+        places.append(min(sizes[column] for column in present[number]))
+    order = order[np.argsort(places, kind="stable")]
+    kept = [excerpts[i] for i in np.sort(order[np.cumsum([excerpts[i].cost_s for i in order]) <= budget_s])]
+    # Made again, as those of all excerpts would take memory for each class.
+    rows = [row for _, own in groupby(kept, lambda x: x.content.id) for row in _targets(list(own), labels, classes)]
+    return kept, np.array(rows, np.float32).reshape(-1, len(classes))
+
+
+def _targets(own: list[Excerpt], labels: LabelSet, classes: list[str]) -> NDArray[np.float32]:
+    """For excerpts of one content: (excerpt, class)."""
+    spans = [excerpt.spans for excerpt in own]
+    by_span = labels.targets(own[0].content.id, list(chain.from_iterable(spans)), classes)
+    return np.fmax.reduceat(by_span, np.cumsum([0, *map(len, spans[:-1])]))
 
 
 def read_audio(files: Files, excerpts: list[Excerpt]) -> Iterator[Pcm]:
-    """Each excerpt's samples, at their own speed. Neighbours from one recording share a pass over it."""
-    for content, group in groupby(excerpts, key=lambda excerpt: excerpt.content):
-        wanted = list(group)
-        parts: list[list[Pcm]] = [[] for _ in wanted]
-        position, last = 0, max(excerpt.first + excerpt.count for excerpt in wanted)
-        assert content.audio_file
-        with files.open(content.audio_file) as file:
-            for chunk in read_flac(file, content.timeline):
-                for excerpt, own in zip(wanted, parts, strict=True):
-                    start = excerpt.first - position
-                    if len(part := chunk.samples[max(0, start) : max(0, start + excerpt.count)]):
-                        own.append(part.copy())
-                if (position := position + len(chunk.samples)) >= last:
-                    break
-        yield from map(np.concatenate, parts)
+    """Each excerpt's samples, at their own speed. It seeks, so a recording's length costs nothing."""
+    for excerpt in excerpts:
+        first, end = excerpt.first, excerpt.first + excerpt.count
+        assert excerpt.content.audio_file
+        with files.open(excerpt.content.audio_file) as file:  # read as if nothing had been trimmed
+            yield read_span(file, Timeline(((0, end),)), Span(to_seconds(first), to_seconds(end)))

@@ -1,14 +1,17 @@
 """The teacher's guesses in Parquet: a row for each excerpt of the pool."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import pyarrow as pa
-from sqlalchemy import Connection
+from sqlalchemy import ColumnElement, Connection, func, select
 
-from earmark.store import outputs
+from earmark.store import outputs, schema
+from earmark.store.database import in_batches
 from earmark.store.files import Files
 from earmark.store.outputs import Written
 
+PAGE = 128  # recordings read at a time
 SCHEMA = pa.schema(
     {
         "content_id": pa.int64(),
@@ -38,11 +41,32 @@ class PseudoLabel:
 
 
 def write(files: Files, guesses: list[PseudoLabel]) -> Written:
-    name = files.write_table("pseudo_labels", pa.Table.from_pylist(list(map(asdict, guesses)), SCHEMA))
+    name = files.write_table("pseudo_labels", pa.Table.from_pylist(list(map(vars, guesses)), SCHEMA))
     given = {guess.content_id for guess in guesses if guess.labels}
     return Written(name, {guess.content_id: guess.content_id in given for guess in guesses})
 
 
-def load(db: Connection, files: Files, teacher_id: str) -> list[PseudoLabel]:
-    tables = outputs.read(db, files, [teacher_id], outputs.contents_of(db, teacher_id))
-    return [PseudoLabel(**row) for table in tables for row in table.to_pylist(maps_as_pydicts="strict")]
+def count(db: Connection, teacher_id: str) -> int:
+    """Of the recordings that a teacher has heard."""
+    return db.execute(select(func.count()).where(schema.outputs.c.model_id == teacher_id)).scalar_one()
+
+
+def load(db: Connection, files: Files, teacher_id: str, most: int, *only: ColumnElement[bool]) -> list[PseudoLabel]:
+    """The first by their contents' keys, which are hashes: a fair sample, and the same in any home."""
+    heard = select(schema.contents.c.id).join(schema.outputs).where(schema.outputs.c.model_id == teacher_id, *only)
+    guesses: list[PseudoLabel] = []
+    for page in in_batches(db.scalars(heard.order_by(schema.contents.c.key).limit(most)).all(), PAGE):
+        found = [guess for table in outputs.read(db, files, [teacher_id], page) for guess in _guesses(table)]
+        guesses += sorted(found, key=lambda guess: (page.index(guess.content_id), guess.first_sample))
+        if len(guesses) >= most:
+            break
+    return guesses[:most]
+
+
+def _guesses(table: pa.Table) -> Iterator[PseudoLabel]:
+    """They share the classes' names, which with hundreds of classes would be most of their memory and time."""
+    scores = table["scores"].combine_chunks()
+    classes = [name for name, _ in scores[0].as_py()]
+    values = scores.items.to_numpy().reshape(len(table), -1).tolist()
+    for row, own in zip(table.drop_columns("scores").to_pylist(), values, strict=True):
+        yield PseudoLabel(**row, scores=dict(zip(classes, own, strict=True)))
