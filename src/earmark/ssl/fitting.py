@@ -13,15 +13,13 @@ from torch.nn import functional
 
 from earmark.progress import Advance
 from earmark.ssl.device import repeatable_convolutions, reusing_memory
+from earmark.ssl.gradients import Gradients, Loss, ReplayedGradients
 from earmark.ssl.parallel import agree, average_gradients
 
 WARM_UP = 0.15  # of the steps
 WEIGHT_DECAY = 0.01
 GRADIENT_LIMIT = 2.0
 CURVE_POINTS = 40
-
-Loss = Callable[..., Tensor]
-"""Of a batch's tensors, which are on the parameters' device."""
 
 
 @contextmanager
@@ -58,12 +56,16 @@ def masked_loss(logits: Tensor, targets: Tensor, presence_weights: Tensor | None
 def optimise(
     groups: list[dict[str, Any]], steps: int, draw: Callable[[], Sequence[Tensor]], loss: Loss, advance: Advance
 ) -> list[float]:
-    """AdamW on the loss of drawn batches, rising to each group's `lr` and falling to zero. Gives the loss's course."""
+    """AdamW on the loss of drawn batches, rising to each group's `lr` and falling to zero. Gives the loss's course.
+
+    On a GPU all batches must have the same shapes.
+    """
     optimiser = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (WARM_UP * steps), (1 + np.cos(np.pi * step / steps)) / 2)
     )
-    losses = descend(optimiser, (draw() for _ in range(steps)), loss, advance, schedule, GRADIENT_LIMIT)
+    batches = (draw() for _ in range(steps))
+    losses = descend(optimiser, batches, loss, advance, schedule, GRADIENT_LIMIT, is_uniform=True)
     return [round(float(some.mean()), 4) for some in np.array_split(losses, min(CURVE_POINTS, steps))]
 
 
@@ -74,17 +76,17 @@ def descend(
     advance: Advance,
     schedule: torch.optim.lr_scheduler.LRScheduler | None = None,
     gradient_limit: float | None = None,
+    is_uniform: bool = False,
 ) -> NDArray:
-    """A step for each batch. Gives their losses."""
+    """A step for each batch. Gives their losses. Uniform batches have the same shapes, so a GPU can replay its work."""
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     agree(parameters)
+    gradients = (ReplayedGradients if is_uniform and parameters[0].is_cuda else Gradients)(loss, parameters)
     losses = []
     # NumPy's idle threads would spin against torch's.
     with reusing_memory(), repeatable_convolutions(), threadpool_limits(1, "blas"):
         for batch in batches:
-            optimiser.zero_grad()
-            (value := loss(*(part.to(parameters[0].device) for part in batch))).backward()
-            losses.append(value.detach())
+            losses.append(gradients.compute(batch))
             average_gradients(parameters)
             if gradient_limit:
                 torch.nn.utils.clip_grad_norm_(parameters, gradient_limit)
