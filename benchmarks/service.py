@@ -13,12 +13,14 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import requests
-from measuring import data_folder
+from measuring import EARMARK, data_folder
 
 from earmark import Earmark
 from earmark.evaluation.splits import classes_of
@@ -35,6 +37,21 @@ def precision_at_10(earmark: Earmark) -> None:
     print(
         f"search: precision at 10 is {np.mean(right):.3f}, for {len(held_out)} clips among {earmark.status().indexed}"
     )
+
+
+@contextmanager
+def served(home: Path) -> Iterator[str]:
+    """Gives the server's address, once it has warmed up."""
+    command = [*EARMARK, "--home", home, "serve", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = re.search(r"http://\S+", server.stderr.readline())[0]
+            requests.get(f"{url}/healthz")
+            time.sleep(3)
+            yield url
+        finally:
+            server.terminate()
+            print(server.stderr.read(), end="", file=sys.stderr)
 
 
 def session(token: str) -> requests.Session:
@@ -57,15 +74,7 @@ def latency(url: str, token: str, clips: list[Path]) -> None:
 def under_load(earmark: Earmark, url: str, clips: list[Path]) -> None:
     statuses, verdicts, turns = Counter(), [], itertools.count()
     tokens = [earmark.add_token(f"client {number}", "admin") for number in range(CLIENTS)]
-    command = [
-        sys.executable,
-        "-m",
-        "earmark",
-        "--home",
-        earmark.home,
-        "run",
-        data_folder() / "urbansound" / "clips.csv",
-    ]
+    command = [*EARMARK, "--home", earmark.home, "run", data_folder() / "urbansound" / "clips.csv"]
     night, deadline = subprocess.Popen(command, stdout=subprocess.DEVNULL), time.monotonic() + LOAD_S
 
     def client(token: str) -> None:
@@ -113,18 +122,10 @@ def main() -> None:
         earmark = Earmark(home)
         earmark.roll_back(earmark.status().model)
         earmark.rescore()
-        command = [sys.executable, "-m", "earmark", "--home", home, "serve", "--port", "0"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-            try:
-                url = re.search(r"http://\S+", server.stderr.readline())[0]
-                requests.get(f"{url}/healthz")
-                time.sleep(3)
-                latency(url, earmark.add_token("timer"), clips)
-                if not args.no_load:
-                    under_load(earmark, url, clips)
-            finally:
-                server.terminate()
-                print(server.stderr.read(), file=sys.stderr)
+        with served(home) as url:
+            latency(url, earmark.add_token("timer"), clips)
+            if not args.no_load:
+                under_load(earmark, url, clips)
 
 
 if __name__ == "__main__":
