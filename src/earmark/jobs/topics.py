@@ -10,8 +10,8 @@ from earmark.progress import Progress
 from earmark.records.topics import TopicSummary
 from earmark.serving import vectors
 from earmark.serving.topics.electorate import MOST_CHOICES, electorate
-from earmark.serving.topics.overview import summaries
-from earmark.store import cluster_edits, models
+from earmark.serving.topics.overview import summary_of
+from earmark.store import cluster_edits, clusters, models
 from earmark.store.home import Home
 from earmark.store.models import Model, Role
 
@@ -45,8 +45,8 @@ def edit(home: Home, progress: Progress, change: Callable[[Connection], int]) ->
     """The change gives its cluster's id. It does not wait for a running job; records then follow at the next."""
     home.require()
     with home.writing() as db:
-        cluster_id = change(db)
-        [summary] = [each for each in summaries(db) if each.id == cluster_id]
+        cluster = cluster_edits.find(db, str(change(db)))
+        summary = summary_of(db, cluster, clusters.sizes(db).get(cluster.id, 0))
     try:
         with job_in(home, "topics", progress) as job:
             refit(job)

@@ -8,7 +8,7 @@ from earmark.errors import ConflictError, NotFoundError, UsageError
 from earmark.ingest.items import absolute, is_url, printable
 from earmark.records import Record
 from earmark.serving.tagging import nothing_heard
-from earmark.serving.topics.lookup import TopicLookup, live_model
+from earmark.serving.topics.lookup import TopicLookup
 from earmark.store import contents, models, scores, transcripts, uploads
 from earmark.store.contents import Content
 from earmark.store.files import Files
@@ -71,7 +71,7 @@ class Archive:
         self._db = db
         self._files = files
         self._recogniser = models.in_role(db, "recogniser")
-        is_live = topics and topics.model == live_model(db, "topics")
+        is_live = topics and topics.is_live(db)
         self._topics = topics if is_live else TopicLookup.live(db, files, with_neighbours)
 
     def records(self, batch: list[Upload]) -> list[Record]:

@@ -5,7 +5,6 @@ import io
 import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -14,6 +13,7 @@ import pyarrow as pa
 from earmark.errors import EarmarkError, UsageError
 from earmark.ingest.sources import origin_of
 from earmark.progress import Progress
+from earmark.records import Record
 from earmark.serving.archive import Archive
 from earmark.store import labels, uploads
 from earmark.store.files import Files
@@ -70,11 +70,18 @@ def export(home: Home, file: BinaryIO, kind: Format, progress: Progress) -> int:
         def pages() -> Pages:
             for page in uploads.pages(db, PAGE):
                 pairs = zip(archive.records(page), page, strict=True)
-                yield [asdict(record) | {"metadata": upload.metadata} for record, upload in pairs]
+                yield [_plain(record) | {"metadata": upload.metadata} for record, upload in pairs]
                 advance(len(page))
 
         writers[kind](pages(), file)
     return total
+
+
+def _plain(record: Record) -> dict[str, Any]:
+    """As `dataclasses.asdict`, which takes longer than all the writing, as it copies each score."""
+    listed = {name: list(map(vars, getattr(record, name))) for name in ("tags", "events", "transcript")}
+    topics = [vars(topic) | {"stretches": list(map(vars, topic.stretches))} for topic in record.topics]
+    return vars(record) | listed | {"topics": topics, "error": record.error and vars(record.error)}
 
 
 def _write_json_lines(pages: Pages, file: BinaryIO) -> None:

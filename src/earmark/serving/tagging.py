@@ -10,7 +10,7 @@ from earmark.ingest.items import Item
 from earmark.records import Record
 from earmark.serving.listening import Ears, Listened, listen_to_all
 from earmark.serving.recogniser import Recogniser
-from earmark.serving.topics.lookup import TopicLookup
+from earmark.serving.topics.lookup import TopicLookup, live_model
 from earmark.store import labels, models
 from earmark.store.home import Home
 from earmark.store.models import Model
@@ -32,17 +32,20 @@ class Tagger:
 
     def __init__(self, home: Home, with_neighbours: bool = False) -> None:
         def live(db: Connection) -> tuple[dict[str, str], Model | None, TopicLookup | None, Ears]:
-            model, topics = models.in_role(db, "recogniser"), TopicLookup.live(db, home.files, with_neighbours)
-            if not model and not (topics and topics.model.facts["kind"] == "given"):
+            model, topics = models.in_role(db, "recogniser"), live_model(db, "topics")
+            if not model and not (topics and topics.facts["kind"] == "given"):
                 raise NoModelError(_why_no_recogniser(db))
             ears = Ears(live_encoder(db))
             if home.settings.speech:
                 ears = replace(ears, transcriber=_transcriber(db), sentences=models.in_role(db, "sentences"))
-            return models.all_roles(db), model, topics, ears
+            return models.all_roles(db), model, TopicLookup.live(db, home.files, with_neighbours), ears
 
         self._home = home
-        self.roles, self.model, self.topics, self.ears = home.query(live)
+        self._roles, self.model, self.topics, self.ears = home.query(live)
         self._recogniser = Recogniser.load(home.files, self.model) if self.model else None
+
+    def is_live(self, db: Connection) -> bool:
+        return self._roles == models.all_roles(db) and (self.topics is None or self.topics.is_live(db))
 
     def tag(self, items: list[Item]) -> Iterator[Record]:
         return map(self.record, listen_to_all(self._home.files, self.ears, self._home.settings, items))

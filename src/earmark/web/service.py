@@ -62,7 +62,7 @@ class Service(ExitStack):
 
     def tagger(self) -> Tagger:
         """That of the models that are live now."""
-        if (known := self._tagger) and known.roles == self.home.query(models.all_roles):
+        if (known := self._tagger) and self.home.query(known.is_live):
             return known
         with self._loading:
             if self._tagger is None or self._tagger is known:

@@ -1,6 +1,6 @@
 """Topic vectors. Each half minute of an upload is seen three ways: by its sound, its events and its words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +38,8 @@ class Parts:
     views: list[Floats]  # (part, dimension) each; zeros where nothing is said
 
     def some(self, most: int) -> "Parts":
+        if len(self.spans) <= most:
+            return self
         rows = evenly(len(self.spans), most)
         return Parts(self.spans[rows], [view[rows] for view in self.views])
 
@@ -108,33 +110,25 @@ class Describer:
         sound, histogram = (np.add.reduceat(each, edges[:-1]) for each in (self.damper.damped(windows), events))
         return Parts(spans, [unit(sound), unit(np.sqrt(histogram)), unit(words)])
 
+    def each(
+        self, db: Connection, files: Files, ids: Iterable[int], said: Transcripts | None = None
+    ) -> Iterator[tuple[int, Parts]]:
+        """Of those that are indexed, without touching audio. Their transcripts are read unless they are at hand."""
+        sound, text = Index.open(db, files, self.encoder_id, SOUND), Index.open(db, files, self.sentences_id, TEXT)
+        for page in in_batches(sorted(ids), PAGE):
+            understood = outputs.contents_of(db, self.sentences_id, among=page) if self.sentences_id else set()
+            spoken = transcripts.load(db, files, understood) if said is None else said
+            for key, content in contents.by_ids(db, outputs.contents_of(db, self.encoder_id, among=page)).items():
+                words = None
+                if key in understood and key in spoken:
+                    words = Said(text.fetch(vector_ids(key, len(spans := spans_of(spoken[key])))), spans)
+                yield key, self.parts(windows_of(sound, content), content.timeline, words)
+
     def stored(self, db: Connection, files: Files, ids: Iterable[int], most_parts: int) -> dict[int, Parts]:
         """Of those that are indexed, in the order given."""
-        reader, found = Reader(db, files, self), dict[int, Parts]()
-        for page in in_batches(sorted(wanted := list(ids)), PAGE):
-            said = transcripts.load(db, files, page) if self.sentences_id else {}
-            found |= {key: parts.some(most_parts) for key, parts in reader.parts(page, said)}
+        wanted = list(ids)
+        found = {key: parts.some(most_parts) for key, parts in self.each(db, files, wanted)}
         return {key: found[key] for key in wanted if key in found}
-
-
-class Reader:
-    """Describes stored contents from the index, without touching audio."""
-
-    def __init__(self, db: Connection, files: Files, describer: Describer) -> None:
-        self._db = db
-        self._describer = describer
-        self._sound = Index.open(db, files, describer.encoder_id, SOUND)
-        self._text = Index.open(db, files, describer.sentences_id, TEXT)
-
-    def parts(self, ids: Iterable[int], said: Transcripts) -> Iterable[tuple[int, Parts]]:
-        """Of those that are indexed."""
-        indexed = outputs.contents_of(self._db, self._describer.encoder_id, among=ids)
-        understood = outputs.contents_of(self._db, self._describer.sentences_id, among=said)
-        for key, content in contents.by_ids(self._db, indexed).items():
-            words = None
-            if key in understood:
-                words = Said(self._text.fetch(vector_ids(key, len(spans := spans_of(said[key])))), spans)
-            yield key, self._describer.parts(windows_of(self._sound, content), content.timeline, words)
 
 
 def stacked(all_parts: Iterable[Parts]) -> list[Floats]:

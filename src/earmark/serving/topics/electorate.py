@@ -64,9 +64,9 @@ def statements(
 ) -> tuple[TopicKind, dict[str, list[int]]]:
     """The contents that state each topic. A cluster that a rule names counts as adopted."""
     found = clusters.listed(db)
-    if not clusters_only and given_topics.listed(db):
-        given = given_topics.listed(db, with_none=True).values()
-        members = {each.name: given_topics.latest(db, each, max(1, MOST_STATED // len(given))) for each in given}
+    given = {} if clusters_only else given_topics.listed(db, with_none=True)
+    if given.keys() - {NO_CLASS}:
+        members = {x.name: given_topics.latest(db, x, max(1, MOST_STATED // len(given))) for x in given.values()}
         known = {key for own in members.values() for key in own}
         wanted = {key_of(clusters.todays_name(db, name)) for name in ruled} - set(map(key_of, members))
         for cluster in (each for each in found if each.is_adopted or key_of(each.name) in wanted):

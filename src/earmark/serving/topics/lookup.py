@@ -1,8 +1,9 @@
 """The topic lookup: the nearest voters in the index give each part of an upload its topic."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from itertools import groupby
 
 import numpy as np
 import safetensors.numpy
@@ -13,8 +14,9 @@ from earmark.ingest.samples import Floats
 from earmark.records import Neighbour, Stretch, Topic, VotedTopic
 from earmark.serving.index import TOPIC, Ids, Index, content_ids, vector_ids
 from earmark.serving.recogniser import Svm
-from earmark.serving.topics.description import VIEWS, Damper, Describer, Parts, Reader, centred, joined
-from earmark.store import models, transcripts, uploads
+from earmark.serving.topics.description import VIEWS, Damper, Describer, Parts, centred, joined, stacked
+from earmark.store import models, segments, uploads
+from earmark.store.database import in_batches
 from earmark.store.files import Files
 from earmark.store.given_topics import key_of
 from earmark.store.models import Model, Role
@@ -29,6 +31,7 @@ LEAST_SHARE = 0.3  # of the vote; that of a voter far from all labels goes to no
 LEAST_LEAD = 0.02  # over the next topic
 CONTEXT = 0.6  # what the vote of the part before and of the part after counts, beside a part's own
 LEAST_RUN = 2  # parts; a long upload's further topics must last so long
+BATCH = 100  # uploads whose voters are looked up together
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,13 @@ class TopicLookup:
         self._centres = [arrays[view] for view in VIEWS]
         self._ballots = Ballots(*ballots)
         self._edition = dict(zip(content_ids(self._ballots.ids).tolist(), self._ballots.editions, strict=True))
-        self._index = Index.open(db, files, model.id, TOPIC).loaded()
+        self._segments = segments.of_space(db, model.id, TOPIC)
+        self._index = Index(files, self._segments).loaded()
+        self._choices: list[list[str]] = facts["choices"]
+        self._stating: dict[str, list[int]] = defaultdict(list)  # the choices that have each topic
+        for number, choice in enumerate(self._choices):
+            for name in choice:
+                self._stating[name].append(number)
         is_stating = (self._ballots.editions > 0) & np.isin(self._ballots.ids, self._index.ids())
         self._is_stated = np.isin(np.arange(len(facts["choices"])), self._ballots.choices[0, is_stating, 0])  # still
         self._uploads: dict[int, list[uploads.Upload]] | None = None
@@ -70,47 +79,74 @@ class TopicLookup:
         lookup._uploads = uploads.by_content(db, lookup._edition) if with_neighbours else None
         return lookup
 
-    def vectors(self, parts: Parts) -> Floats:
-        return joined(centred(parts.views, self._centres), (self.model.facts["worth"][view] for view in VIEWS))
+    def is_live(self, db: Connection) -> bool:
+        """A takedown changes a lookup in place: it takes voters away, and may take a word out of a topic's name."""
+        return self.model == live_model(db, "topics") and self._segments == segments.of_space(db, self.model.id, TOPIC)
 
     def of_stored(
         self, db: Connection, files: Files, ids: Iterable[int], said: Transcripts | None = None
     ) -> dict[int, list[Topic]]:
         """Of those that are indexed. Their transcripts are read unless they are at hand."""
-        ids = list(ids)
-        said = transcripts.load(db, files, ids) if said is None else said
-        return {key: self.vote(parts, key) for key, parts in Reader(db, files, self.describer).parts(ids, said)}
+        return {key: topics for key, _, topics in self.voted(self.describer.each(db, files, ids, said))}
 
-    def vote(self, parts: Parts, own_content_id: int | None = None) -> list[Topic]:
+    def voted(self, described: Iterable[tuple[int, Parts]]) -> Iterator[tuple[int, Parts, list[Topic]]]:
+        for batch in in_batches(described, BATCH):
+            keys, parts = zip(*batch, strict=True)
+            yield from zip(keys, parts, self._votes(parts, keys), strict=True)
+
+    def vote(self, parts: Parts) -> list[Topic]:
         """Best first; none where the voters are far or disagree. A file that is a stored upload counts as that."""
+        return self._votes([parts], None)[0]
+
+    def _votes(self, batch: Sequence[Parts], keys: Sequence[int] | None) -> list[list[Topic]]:
+        """Arrays have a row for each part of each upload. Without keys, there is one upload."""
         if not len(self._index):
-            return []
-        cosines, ids = self._index.search(self.vectors(parts), VOTERS + MOST_PARTS)
-        if own_content_id is None and cosines.max() >= SAME_COSINE:
-            own_content_id = int(content_ids(ids).flat[cosines.argmax()])
-        is_other = (ids >= 0) & (content_ids(ids) != own_content_id)
+            return [[] for _ in batch]
+        vectors = joined(centred(stacked(batch), self._centres), (self.model.facts["worth"][view] for view in VIEWS))
+        cosines, ids = self._index.search(vectors, VOTERS + MOST_PARTS)
+        keys = keys or [int(content_ids(ids).flat[cosines.argmax()]) if cosines.max() >= SAME_COSINE else 0]
+        counts = [len(parts.spans) for parts in batch]
+        owners = np.repeat(keys, counts)
+        is_other = (ids >= 0) & (content_ids(ids) != owners[:, None])
         cosines = np.where(is_other & (is_other.cumsum(axis=1) <= VOTERS), cosines, -np.inf)
         is_near = cosines.max(axis=1, keepdims=True) >= self._ballots.least_cosine
         weights = np.exp(cosines / TEMPERATURE)
         weights *= is_near / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
 
-        voters = self._edition.get(own_content_id or 0, 0), np.searchsorted(self._ballots.ids, ids)
-        choices, shares = self._ballots.choices[voters], self._ballots.shares[voters]
-        votes = np.zeros((len(ids), len(self.model.facts["choices"])))
-        np.add.at(votes, (np.arange(len(ids))[:, None, None], choices), weights[..., None] * shares)
+        editions = np.repeat([self._edition.get(key, 0) for key in keys], counts)
+        voters = editions[:, None], np.searchsorted(self._ballots.ids, ids)
+        choices, shares = self._ballots.choices[voters], weights[..., None] * self._ballots.shares[voters]
+        votes = np.zeros((len(ids), len(self._choices)))
+        np.add.at(votes, (np.arange(len(ids))[:, None, None], choices), shares)
         votes *= self._is_stated
+        steadied = _steadied(votes, owners)
+        winners = _winners(steadied)
 
-        topics, spans = [], parts.spans.round(3).tolist()
-        steadied = _steadied(votes)
-        member_of = self._cluster_of(own_content_id) if len(votes) == 1 else None
-        winners = _winners(steadied) if member_of is None else np.array([member_of])
-        for name, (score, runs) in _decided(votes, steadied, winners, self.model.facts["choices"]).items():
-            stretches = [Stretch(spans[first][0], spans[last][1], round(own, 4)) for first, last, own in runs]
-            topics.append(Topic(name, round(score, 4), stretches))
-            if self._uploads is not None:
-                has_it = np.array([name in choice for choice in self.model.facts["choices"]])
-                is_for = has_it[choices[..., 0]] & (weights * shares[..., 0] > 0)
-                topics[-1] = VotedTopic(**vars(topics[-1]), neighbours=self._named(ids[is_for], cosines[is_for]))
+        found = []
+        for key, parts, end in zip(keys, batch, np.cumsum(counts).tolist(), strict=True):
+            own = slice(end - len(parts.spans), end)
+            if len(parts.spans) == 1 and (member_of := self._cluster_of(key)) is not None:
+                winners[own] = member_of
+            topics = self._decided(parts.spans, votes[own], steadied[own], winners[own])
+            for number, topic in enumerate(topics if self._uploads is not None else ()):
+                is_for = np.isin(choices[own, :, 0], self._stating[topic.topic]) & (shares[own, :, 0] > 0)
+                topics[number] = VotedTopic(
+                    **vars(topic), neighbours=self._named(ids[own][is_for], cosines[own][is_for])
+                )
+            found.append(topics)
+        return found
+
+    def _decided(self, spans: NDArray, votes: NDArray, steadied: NDArray, winners: NDArray) -> list[Topic]:
+        """Each topic has its share of the upload's whole vote, and the runs of parts that it won."""
+        overall, times, end = votes.mean(axis=0), spans.round(3).tolist(), 0
+        stretches = defaultdict(list)
+        for winner, run in groupby(winners.tolist()):
+            first, end = end, end + len(list(run))
+            if winner >= 0 and (end - first >= LEAST_RUN or len(votes) <= LEAST_RUN or winner == overall.argmax()):
+                share = round(float(steadied[first:end, winner].mean()), 4)
+                for name in self._choices[winner]:
+                    stretches[name].append(Stretch(times[first][0], times[end - 1][1], share))
+        topics = (Topic(x, round(float(overall[self._stating[x]].sum()), 4), own) for x, own in stretches.items())
         return sorted(topics, key=lambda each: (-each.score, each.topic))
 
     def voters_for(self, key: str) -> set[int]:
@@ -119,9 +155,9 @@ class TopicLookup:
         is_for = has_it[self._ballots.choices[0, :, 0]] & (self._ballots.shares[0, :, 0] >= LEAST_SHARE)
         return set(content_ids(self._ballots.ids[is_for]).tolist())
 
-    def _cluster_of(self, content_id: int | None) -> int | None:
+    def _cluster_of(self, content_id: int) -> int | None:
         """Clustering has seen more than a vote does, so a short upload that it placed stays where it is."""
-        if self.model.facts["kind"] != "discovered" or not content_id or not self._edition.get(content_id):
+        if self.model.facts["kind"] != "discovered" or not self._edition.get(content_id):
             return None
         return int(self._ballots.choices[0, np.searchsorted(self._ballots.ids, vector_ids(content_id)[0]), 0])
 
@@ -147,26 +183,14 @@ def saved(describer: Describer, centres: list[Floats], ballots: Ballots) -> dict
     return {ARRAYS_PART: safetensors.numpy.save({name: np.ascontiguousarray(x) for name, x in arrays.items()})}
 
 
-def _steadied(votes: NDArray) -> NDArray:
-    around = np.pad(votes, ((1, 1), (0, 0)), "edge")
-    return (votes + CONTEXT * (around[:-2] + around[2:])) / (1 + 2 * CONTEXT)
+def _steadied(votes: NDArray, owners: NDArray) -> NDArray:
+    """By the parts before and after, in the same upload."""
+    rows, goes_on = np.arange(len(votes)), owners[1:] == owners[:-1]
+    before, after = rows - np.append(False, goes_on), rows + np.append(goes_on, False)
+    return (votes + CONTEXT * (votes[before] + votes[after])) / (1 + 2 * CONTEXT)
 
 
 def _winners(votes: NDArray) -> NDArray:
     """For each part; -1 where there is no clear one."""
     second, first = np.sort(np.pad(votes, ((0, 0), (1, 0))), axis=1)[:, -2:].T
     return np.where((first >= LEAST_SHARE) & (first - second >= LEAST_LEAD), votes.argmax(axis=1), -1)
-
-
-def _decided(
-    votes: NDArray, steadied: NDArray, winners: NDArray, choices: list[list[str]]
-) -> dict[str, tuple[float, list[tuple[int, int, float]]]]:
-    """Each topic's share of the whole vote, and the first part, last part and share of each run that it won."""
-    overall = votes.mean(axis=0)
-    runs = defaultdict(list)
-    for run in np.split(np.arange(len(votes)), np.flatnonzero(np.diff(winners)) + 1):
-        winner = winners[run[0]]
-        if winner >= 0 and (len(run) >= LEAST_RUN or winner == overall.argmax() or len(votes) <= LEAST_RUN):
-            for name in choices[winner]:
-                runs[name].append((int(run[0]), int(run[-1]), float(steadied[run, winner].mean())))
-    return {name: (float(overall[[name in choice for choice in choices]].sum()), own) for name, own in runs.items()}

@@ -5,11 +5,13 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from earmark.ingest.samples import Floats
-from earmark.records.topics import MapPoint, TopicKind, TopicSummary
-from earmark.serving.topics.description import Describer
+from earmark.records import Topic
+from earmark.records.topics import MapPoint, TopicSummary
+from earmark.serving.topics.description import Describer, Parts
 from earmark.serving.topics.electorate import statements
 from earmark.serving.topics.lookup import MOST_PARTS, TopicLookup
 from earmark.store import clusters, contents, given_topics, uploads
+from earmark.store.clusters import Cluster
 from earmark.store.home import Home
 
 EXAMPLES = 5
@@ -20,39 +22,44 @@ PERPLEXITY = 30
 
 def summaries(db: Connection) -> list[TopicSummary]:
     """Largest first."""
-
-    def examples(content_ids: list[int]) -> list[str]:
-        owners = uploads.by_content(db, content_ids[:EXAMPLES])
-        return [owners[key][0].id for key in content_ids[:EXAMPLES] if key in owners]
-
-    sizes, found = clusters.sizes(db), []
-    for given in given_topics.listed(db).values():
-        found.append(
-            TopicSummary(given.name, given.size, examples(given_topics.latest(db, given, EXAMPLES)), "given", None)
-        )
-    for each in clusters.listed(db):
-        kind: TopicKind = "adopted" if each.is_adopted else "discovered"
-        typical = examples(clusters.typical(db, each.id, EXAMPLES))
-        found.append(TopicSummary(each.name, sizes.get(each.id, 0), typical, kind, each.id))
+    sizes = clusters.sizes(db)
+    found = [
+        TopicSummary(each.name, each.size, _examples(db, given_topics.latest(db, each, EXAMPLES)), "given", None)
+        for each in given_topics.listed(db).values()
+    ]
+    found += [summary_of(db, each, sizes.get(each.id, 0)) for each in clusters.listed(db)]
     if not found:
         for name, stating in statements(db)[1].items():
-            found.append(TopicSummary(name, len(stating), examples(stating), "label", None))
+            found.append(TopicSummary(name, len(stating), _examples(db, stating[:EXAMPLES]), "label", None))
     return sorted(found, key=lambda each: (-each.size, each.topic))
+
+
+def summary_of(db: Connection, cluster: Cluster, size: int) -> TopicSummary:
+    typical = _examples(db, clusters.typical(db, cluster.id, EXAMPLES))
+    return TopicSummary(cluster.name, size, typical, "adopted" if cluster.is_adopted else "discovered", cluster.id)
+
+
+def _examples(db: Connection, content_ids: list[int]) -> list[str]:
+    owners = uploads.by_content(db, content_ids)
+    return [owners[key][0].id for key in content_ids if key in owners]
 
 
 def mapped(db: Connection, home: Home) -> tuple[list[MapPoint], Floats]:
     """A fair sample of the uploads, as yet without places, and their vectors."""
     from earmark.serving.topics.clustering import upload_vectors  # scikit-learn is slow to import
 
-    describer, lookup = Describer.live(db, home), TopicLookup.live(db, home.files)
-    parts = describer.stored(db, home.files, contents.sample(db, describer.encoder_id, MAPPED), MOST_PARTS)
-    voted = lookup.of_stored(db, home.files, parts) if lookup else {}
+    lookup = TopicLookup.live(db, home.files)
+    describer = lookup.describer if lookup else Describer.live(db, home)
+    described = describer.each(db, home.files, contents.sample(db, describer.encoder_id, MAPPED))
+    parts, voted = dict[int, Parts](), dict[int, list[Topic]]()
+    for key, whole, topics in lookup.voted(described) if lookup else ((*each, []) for each in described):
+        parts[key], voted[key] = whole.some(MOST_PARTS), topics
     owners, member_of = uploads.by_content(db, parts), clusters.of_contents(db, parts)
     names = {each.id: each.name for each in clusters.listed(db)}
     spelling = {cell: given.name for given in given_topics.listed(db).values() for cell in given.cells}
     points = []
     for key, own in parts.items():
-        upload, topics = owners[key][0], voted.get(key, [])
+        upload, topics = owners[key][0], voted[key]
         topic = spelling.get(upload.topic or "") or (topics[0].topic if topics else None)
         start_s, end_s = (topics[0].stretches[0].start_s, topics[0].stretches[0].end_s) if topics else own.spans[0]
         times = round(float(start_s), 3), round(float(min(end_s, start_s + PLAYED_S)), 3)
