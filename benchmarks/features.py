@@ -55,7 +55,9 @@ def add_uploads(home: Home, count: int) -> dict[int, int]:
                 kind = number % len(directions)
                 like = (kind + rng.integers(3)) % len(real)  # so a class shares its sounds with others
                 key = contents.add(db, replace(real[like], key=rng.bytes(32).hex()))
-                moved = windows[like] + CLASS_SHIFT * directions[kind] + JITTER * unit(rng.normal(size=windows[like].shape))
+                moved = (
+                    windows[like] + CLASS_SHIFT * directions[kind] + JITTER * unit(rng.normal(size=windows[like].shape))
+                )
                 heard[key], classes[key] = (unit(moved), tile_spans(real[like].timeline)), kind
                 spans = STORED.spans(real[like].timeline)
                 prints[key] = unit(rng.normal(size=(len(spans), DIMENSIONS))), spans

@@ -28,6 +28,13 @@ def index(job: Job, material: Material, rebuild: bool = False) -> None:
 
 
 def index_sound(job: Job, material: Material, rebuild: bool = False) -> None:
+    learn_and_tag(job, material, rebuild)
+    with job.timed("index"):
+        fill_queue(job)
+        expire(job)
+
+
+def learn_and_tag(job: Job, material: Material, rebuild: bool = False) -> None:
     with job.timed("index"):
         _prepare_encoder_zero(job)
         with job.home.reading() as db:
@@ -53,11 +60,10 @@ def index_sound(job: Job, material: Material, rebuild: bool = False) -> None:
                 models.assign(db, "encoder", waiting.id)
                 models.assign(db, "next_encoder", None)
         catch_up(job)
-        expire(job)
 
 
 def catch_up(job: Job) -> None:
-    """Embeds, tags and screens what the live encoder has not. Its earlier recognisers' scores wait for `rescore`."""
+    """Embeds and tags what the live encoder has not. Its earlier recognisers' scores wait for `rescore`."""
     with job.home.writing() as db:
         models.assign(db, "backfilled", None)
         encoder, recogniser = models.in_role(db, "encoder"), models.in_role(db, "recogniser")
@@ -71,7 +77,6 @@ def catch_up(job: Job) -> None:
             lacking = contents.has_output([encoder.id]), ~contents.has_output(models.children(db, encoder.id))
             untagged = job.backlog(db, "tag", encoder.id, *lacking)
         tag(job, recogniser, untagged)
-    fill_queue(job)
 
 
 def _is_recogniser_due(job: Job, material: Material) -> bool:

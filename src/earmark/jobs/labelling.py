@@ -13,7 +13,6 @@ from earmark.records import Report
 from earmark.serving.archive import find, require_sound, sound_of
 from earmark.store import label_edits, models
 from earmark.store.home import Home
-from earmark.store.label_edits import class_name
 from earmark.store.labels import NO_CLASS
 from earmark.times import Span
 
@@ -43,9 +42,9 @@ def learn(home: Home, progress: Progress = unreported) -> Report:
 
 
 def setting(ids: Iterable[str], names: list[str], span: Span | None, only: bool) -> Edit:
-    names = [class_name(part) for name in names for part in name.split("|")]
-    classes = [name for name in names if name.casefold() != NO_CLASS]
-    if not names or (len(classes) < len(names) and (classes or not only)):
+    given = label_edits.classes_in(names)
+    classes = [] if given == [NO_CLASS] else given
+    if not given or not (classes or only):
         raise UsageError(f'Give one or more classes, or "{NO_CLASS}" alone to say that no class is present.')
 
     def edit(db: Connection) -> list[str]:

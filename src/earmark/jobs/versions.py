@@ -6,10 +6,10 @@ from datetime import datetime
 
 from earmark.errors import EarmarkError
 from earmark.jobs.backfill import backfill, scored_pages, shortfall_text, store_scores
-from earmark.jobs.index import catch_up, index_sound
+from earmark.jobs.index import catch_up, learn_and_tag
 from earmark.jobs.job import Job
 from earmark.jobs.material import gather
-from earmark.jobs.screening import screen_again, would_flag
+from earmark.jobs.screening import fill_queue, screen_again, would_flag
 from earmark.records import Rescored
 from earmark.store import contents, models, scores, versions
 from earmark.store.models import Model
@@ -41,13 +41,14 @@ def _make_live(job: Job, model_id: str, decision: Decision) -> None:
             versions.decide(db, model, decision)
         job.report.recogniser = model.id
         catch_up(job)
+        fill_queue(job)
 
 
 def rescore(job: Job, since: datetime | None, dry_run: bool) -> Rescored:
     """Labels that have changed reach the recogniser first, except in a dry run, which changes nothing."""
     material = gather(job)
     if not dry_run:
-        index_sound(job, material)
+        learn_and_tag(job, material)
     if (model := job.home.query(lambda db: models.in_role(db, "recogniser"))) is None:
         if all(rule.tag for rule in job.home.settings.rules):
             raise EarmarkError("There is no model to rescore with. Add labels with `earmark run --labeled SEED`.")

@@ -46,6 +46,16 @@ def class_name(text: str) -> str:
     return name
 
 
+def classes_in(texts: Iterable[str]) -> list[str]:
+    """The names that a person gave, of which each text may join several. NO_CLASS stands alone."""
+    names = [class_name(part) for text in texts for part in text.split("|")]
+    if NO_CLASS not in map(str.casefold, names):
+        return names
+    if len(names) > 1:
+        raise UsageError(f'"{NO_CLASS}" says that no class is present, so it stands alone.')
+    return [NO_CLASS]
+
+
 def one_class(text: str) -> str:
     if "|" in text or class_name(text).casefold() == NO_CLASS:
         raise UsageError(f'A class cannot be called "{text}".')

@@ -18,6 +18,8 @@ LIST, HOLDOUT, EDIT = "list", "holdout", "edit"  # the kinds of origin
 RANKS = {LIST: 0, HOLDOUT: 0, EDIT: 1}  # an origin of a higher rank overrules one of a lower
 ROUNDING_S = 0.001  # times are shown to the millisecond, and come back as labels
 
+_PINNED = select(labels.c.content_id).join(origins).where(origins.c.kind == HOLDOUT)
+
 
 @dataclass(frozen=True)
 class Statement:
@@ -111,7 +113,7 @@ def load(db: Connection, holdout: bool = False, among: Collection[int] | None = 
         for row in db.execute(select(origins))
     }
     only = [] if among is None else [labels.c.content_id.in_(among)]
-    pinned = frozenset(db.scalars(select(labels.c.content_id).join(origins).where(origins.c.kind == HOLDOUT, *only)))
+    pinned = frozenset(db.scalars(_PINNED.where(*only)))
     grouped = defaultdict(list)
     query = select(labels).join(contents).where(contents.c.audio_file.is_not(None), *only)
     for row in db.execute(query.order_by(labels.c.id)):
@@ -125,6 +127,12 @@ def load(db: Connection, holdout: bool = False, among: Collection[int] | None = 
     covered = {origin_id: _digest([str(rank), *covers]) for origin_id, (covers, rank) in by_origin.items()}
     lines = [f"{content_id} {covered[origin_id]} {stated}" for (content_id, origin_id), stated in grouped.items()]
     return LabelSet(classes, dict(statements), _digest(lines), pinned)
+
+
+def training_contents(db: Connection) -> set[int]:
+    """Those that `load` gives labels for."""
+    labelled = select(labels.c.content_id).join(contents).where(contents.c.audio_file.is_not(None))
+    return set(db.scalars(labelled.except_(_PINNED)))
 
 
 def on_lists(db: Connection, content_ids: Collection[int]) -> set[int]:

@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any, get_args
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, insert, or_, select, update
 
 from earmark.errors import NotFoundError
 from earmark.records.moderation import SEVERITIES, ItemKind, Queue, QueueItem, Severity, State, Verdict
@@ -23,24 +24,25 @@ _IS_MODERATION = items.c.kind != "labelling"
 _MOST_URGENT = (items.c.severity.desc(), items.c.score.desc(), items.c.id)
 
 KEY = ("upload_id", "content_key", "kind", "rule", "part")  # columns
+_key = attrgetter(*KEY)
 _FOLLOWED = ("label", "start_s", "end_s", "score", "reason", "model")  # those that change with the model
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Flag:
     """A reason to review a stretch of an upload."""
 
     upload_id: str
     content_key: str
     kind: ItemKind
-    rule: str
-    label: str | None
     start_s: float
     end_s: float
-    score: float
-    severity: Severity | None
     reason: str
-    model: str | None
+    rule: str = ""  # for a match, the blocked upload's id
+    label: str | None = None
+    score: float = 0.0
+    severity: Severity | None = None
+    model: str | None = None
     state: State = "overflow"  # until it is admitted under its daily cap
     part: int = 0
     asks: tuple[str, ...] = ()
@@ -49,28 +51,20 @@ class Flag:
 
 def unknown(db: Connection, flags: list[Flag]) -> list[Flag]:
     """Those that have no item, or only one that was withdrawn or was in shadow until now. A decided one stays so."""
-    query = select(*(items.c[name] for name in KEY), items.c.state)
-    rows = (
-        x
-        for some in in_batches({x.upload_id for x in flags})
-        for x in db.execute(query.where(items.c.upload_id.in_(some)))
-    )
-    states = {_key(row): row.state for row in rows}
-    return [
-        flag
-        for flag in flags
-        if (state := states.get(_key(flag), "withdrawn")) == "withdrawn" or state == "shadow" != flag.state
-    ]
+    return [flag for flag, _ in _with_items(db, flags)]
 
 
 def add(db: Connection, flags: list[Flag]) -> int:
     """Gives how many were new."""
-    for flag in (new := unknown(db, flags)):
-        values = asdict(flag) | {"severity": SEVERITIES.index(flag.severity), "created_at": now(), "opened_at": None}
-        is_same = (items.c[name] == values[name] for name in KEY)
-        if not db.execute(update(items).where(*is_same).values(values)).rowcount:
-            db.execute(insert(items), values)
-    return len(new)
+    fresh = {"created_at": now(), "opened_at": None}
+    rows = [
+        (vars(flag) | fresh | {"severity": SEVERITIES.index(flag.severity)}, item_id)
+        for flag, item_id in _with_items(db, flags)
+    ]
+    _update(db, [values | {"item": item_id} for values, item_id in rows if item_id])
+    if new := [values for values, item_id in rows if not item_id]:
+        db.execute(insert(items), new)
+    return len(rows)
 
 
 def admit(db: Connection, kind: ItemKind, rule: str | None, cap: int | None, since: datetime) -> list[int]:
@@ -98,16 +92,19 @@ def withdraw_uploads(db: Connection, upload_ids: Iterable[str]) -> None:
 def follow_rules(db: Connection, upload_ids: list[str], flags: list[Flag]) -> None:
     """Waiting items follow today's rules and model. Of one that a reviewer has taken up, only the severity does."""
     by_key = {_key(flag): flag for flag in flags}
-    query = select(items, (IS_UNTOUCHED & is_free()).label("is_untaken"))
+    names = (*_FOLLOWED, "state", "severity")
+    query = select(*(items.c[name] for name in (*names, *KEY, "id")), (IS_UNTOUCHED & is_free()).label("is_untaken"))
     own = items.c.upload_id.in_(upload_ids), items.c.kind == "rule", items.c.state.in_(WAITING)
-    for row in db.execute(query.where(*own)).all():
+    changed = []
+    for row in db.execute(query.where(*own)):
         values: dict[str, Any] = {"state": "withdrawn"} if row.is_untaken else {}
         if flag := by_key.get(_key(row)):
-            values = {name: getattr(flag, name) for name in _FOLLOWED if row.is_untaken}
+            values = {name: getattr(flag, name) for name in _FOLLOWED} if row.is_untaken else {}
             values |= {"state": "shadow"} if row.is_untaken and flag.state == "shadow" else {}
             values |= {"severity": SEVERITIES.index(flag.severity)}
-        if any(getattr(row, name) != value for name, value in values.items()):
-            db.execute(update(items).where(items.c.id == row.id).values(values))
+        if (before := dict(zip(names, row, strict=False))) | values != before:
+            changed.append(before | values | {"item": row.id})
+    _update(db, changed)
 
 
 def withdraw_matches(db: Connection, blocked_upload_id: str) -> None:
@@ -190,8 +187,23 @@ def counts(db: Connection, rule: str | None = None) -> dict[str, int]:
     return dict.fromkeys(get_args(State), 0) | dict(by_state.all())
 
 
-def _key(item: Any) -> tuple:
-    return tuple(getattr(item, name) for name in KEY)
+def _with_items(db: Connection, flags: list[Flag]) -> list[tuple[Flag, int | None]]:
+    """The unknown ones, each with the id of the item that it brings back."""
+    query = select(*(items.c[name] for name in KEY), items.c.state, items.c.id)
+    pages = (db.execute(query.where(items.c.upload_id.in_(some))) for some in in_batches({x.upload_id for x in flags}))
+    known = {row[: len(KEY)]: row[len(KEY) :] for page in pages for row in page}
+    return [
+        (flag, item_id)
+        for flag in flags
+        for state, item_id in [known.get(_key(flag), ("withdrawn", None))]
+        if state == "withdrawn" or state == "shadow" != flag.state
+    ]
+
+
+def _update(db: Connection, rows: list[dict[str, Any]]) -> None:
+    """Each has the same columns, and its item's id as `item`."""
+    if rows:
+        db.execute(update(items).where(items.c.id == bindparam("item")), rows)
 
 
 def _withdraw(db: Connection, *conditions: ColumnElement[bool]) -> None:

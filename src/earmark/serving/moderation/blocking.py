@@ -165,8 +165,17 @@ def _flag(home: Home, copy: Copy) -> Flag:
     start_s, end_s = round(max(copy.span.start_s, kept[0].start_s), 3), round(min(copy.span.end_s, kept[-1].end_s), 3)
     there_s = max(0.0, start_s + copy.offset_s)
     reason = f'It has the same recording as "{block.upload_id}" from {there_s:.1f} s on, which {CAUSES[block.cause]}.'
-    where = (copy.upload_id, copy.content.key, "match", block.upload_id, None, start_s, end_s)
-    return Flag(*where, copy.score, home.settings.queue.match_severity, reason, None)  # type: ignore[arg-type]
+    return Flag(
+        upload_id=copy.upload_id,
+        content_key=copy.content.key,
+        kind="match",
+        start_s=start_s,
+        end_s=end_s,
+        reason=reason,
+        rule=block.upload_id,
+        score=copy.score,
+        severity=home.settings.queue.match_severity,
+    )
 
 
 def _prints_of(home: Home, block: Blocked) -> Prints | None:

@@ -36,12 +36,8 @@ def asked_about(db: Connection, item: QueueItem) -> list[str]:
 
 
 def class_names(db: Connection, names: list[str]) -> list[str]:
-    tidy = [label_edits.class_name(part) for name in names for part in name.split("|")]
-    if NO_CLASS not in map(str.casefold, tidy):
-        return sorted(set(label_edits.spelt(db, tidy)))
-    if len(tidy) > 1:
-        raise UsageError(f'"{NO_CLASS}" says that no class is present, so it stands alone.')
-    return [NO_CLASS]
+    given = label_edits.classes_in(names)
+    return given if given == [NO_CLASS] else sorted(set(label_edits.spelt(db, given)))
 
 
 def as_label(finding: Finding, timeline: Timeline) -> Label:

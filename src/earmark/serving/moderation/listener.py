@@ -1,5 +1,6 @@
 """The live model's view of stored contents, for choosing what a reviewer hears."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -32,8 +33,12 @@ class Listener:
 
     def windows(self, content: Content) -> Floats | None:
         """None if the live encoder has yet to hear it."""
-        is_indexed = outputs.contents_of(self._db, self.encoder_id, among=[content.id])
-        return windows_of(self._sound, content) if is_indexed else None
+        return next((windows for _, windows in self.each([content])), None)
+
+    def each(self, batch: list[Content]) -> Iterator[tuple[Content, Floats]]:
+        """Those that the live encoder has heard, with their windows."""
+        indexed = outputs.contents_of(self._db, self.encoder_id, among=(content.id for content in batch))
+        return ((content, windows_of(self._sound, content)) for content in batch if content.id in indexed)
 
     @cached_property
     def _sound(self) -> Index:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,9 +79,7 @@ def _chosen(home: Home, db: Connection) -> list[Candidate]:
     listener = Listener(db, home.files)
     sample = contents.unlabelled_sample(db, SAMPLE, None, ~_WAS_OFFERED)
     within = np.cumsum([0, *(content.timeline.kept_s for content in sample)]) < SAMPLE_S
-    candidates = [
-        x for content, fits in zip(sample, within, strict=False) if fits and (x := _candidate(listener, content))
-    ]
+    candidates = [_candidate(listener, *each) for each in listener.each(list(compress(sample, within)))]
     if not candidates:
         return []
     vectors = np.stack([each.vector for each in candidates])
@@ -89,9 +88,7 @@ def _chosen(home: Home, db: Connection) -> list[Candidate]:
     return [candidates[row] for row in most_telling(vectors, doubts, known, BATCH)]
 
 
-def _candidate(listener: Listener, content: Content) -> Candidate | None:
-    if (windows := listener.windows(content)) is None:
-        return None
+def _candidate(listener: Listener, content: Content, windows: Floats) -> Candidate:
     if not (recogniser := listener.recogniser):
         rows, span = clip_around(content, windows @ pool_upload(windows))
         return Candidate(content, span, pool_upload(windows[rows]), 1, [])
@@ -107,7 +104,7 @@ def _candidate(listener: Listener, content: Content) -> Candidate | None:
 def _known(db: Connection, home: Home, encoder_id: str) -> Floats:
     """The vectors of contents that are labelled or on offer."""
     offered = db.scalars(schema.contents.select().with_only_columns(schema.contents.c.id).where(_WAS_OFFERED))
-    ids = sorted(outputs.contents_of(db, encoder_id, among={*labels.load(db).statements, *offered}))
+    ids = sorted(outputs.contents_of(db, encoder_id, among={*labels.training_contents(db), *offered}))
     index = Index.open(db, home.files, encoder_id, UPLOAD)
     return np.array([index.fetch(vector_ids(ids[row]))[0] for row in evenly(len(ids), SAMPLE)], np.float32)
 
@@ -116,8 +113,15 @@ def _flag(upload_id: str, chosen: Candidate, rank: float, model: str) -> Flag:
     guesses = ", ".join(f"{name} {score:.2f}" for name, score in chosen.guesses)
     reason = "The model is unsure of it." if guesses and chosen.doubt > UNSURE else "Little like it is labelled yet."
     reason += f" Its guesses: {guesses}." if guesses else ""
-    label, span = chosen.guesses[0][0] if chosen.guesses else None, chosen.span
     return Flag(
-        *(upload_id, chosen.content.key, "labelling", "", label, span.start_s, span.end_s, round(rank, 4)),
-        *(None, reason, model, "open"),
+        upload_id=upload_id,
+        content_key=chosen.content.key,
+        kind="labelling",
+        start_s=chosen.span.start_s,
+        end_s=chosen.span.end_s,
+        reason=reason,
+        label=chosen.guesses[0][0] if chosen.guesses else None,
+        score=round(rank, 4),
+        model=model,
+        state="open",
     )

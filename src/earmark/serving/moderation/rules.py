@@ -49,6 +49,10 @@ class Rules:
         self._rules = with_classes(db, settings)
         self._audit_share = settings.queue.audit_share
         self._new_name = labels.new_names(db)
+        self._names = {  # by which stored scores may know each rule's class
+            label: sorted(name for name in {label, *self._new_name} if self._new_name.get(name, name) == label)
+            for _, label in self._rules
+        }
         self._listener = Listener(db, files)
 
     def flags(
@@ -56,26 +60,36 @@ class Rules:
     ) -> Iterator[Flag]:
         """One for each rule that fires, at its strongest event. A rejection clears only what the reviewer heard."""
         for rule, label in self._rules:
+            names = (name for name in self._names[label] if name in heard.scores)
+            if not (events := [event for name in names for event in self._events(rule, name, content, heard)]):
+                continue
             said = [item.verdict.labels for item in reviewed if item.rule == rule.name and item.verdict]
             stretches = [each for labels_of_item in said for each in labels_of_item]
             if any(each.present and self._new_name.get(each.label, each.label) == label for each in stretches):
                 continue
             cleared = [Span(each.start_s - CONTEXT_S, each.end_s + CONTEXT_S) for each in stretches]
             found = [
-                (min(event.score, heard.scores[name]), event)
-                for name in heard.scores
-                if self._new_name.get(name, name) == label
-                for event in self._events(rule, name, content, heard)
+                (min(event.score, heard.scores[event.label]), event)
+                for event in events
                 if round((span := Span(event.start_s, event.end_s)).length_s, 3) >= rule.min_duration_s
                 and not any(span.overlap_s(other) for other in cleared)
-                and stated.targets(content.id, [span], [label])[0, 0] != 0
+                and (content.id not in stated.statements or stated.targets(content.id, [span], [label])[0, 0] != 0)
             ]
             if found:
                 score, event = max(found, key=lambda pair: (pair[0], pair[1].score))
-                reason = _reason(rule, label, score, event, len(found), len(said))
                 yield Flag(
-                    *(upload_id, content.key, "rule", rule.name, label, event.start_s, event.end_s, round(score, 4)),
-                    *(rule.severity, reason, heard.model, "shadow" if rule.shadow else "overflow"),
+                    upload_id=upload_id,
+                    content_key=content.key,
+                    kind="rule",
+                    start_s=event.start_s,
+                    end_s=event.end_s,
+                    reason=_reason(rule, label, score, event, len(found), len(said)),
+                    rule=rule.name,
+                    label=label,
+                    score=round(score, 4),
+                    severity=rule.severity,
+                    model=heard.model,
+                    state="shadow" if rule.shadow else "overflow",
                     part=len(said),
                 )
 
@@ -89,9 +103,14 @@ class Rules:
         if not columns or (windows := self._listener.windows(content)) is None:
             return None
         _, span = clip_around(content, recogniser.svm.margins(windows)[:, columns].max(axis=1))
-        reason = f"A random check of what no rule flagged. Is any of these heard: {', '.join(sorted(wanted))}?"
         return Flag(
-            *(upload_id, content.key, "audit", "", None, span.start_s, span.end_s, 0.0, None, reason, heard.model),
+            upload_id=upload_id,
+            content_key=content.key,
+            kind="audit",
+            start_s=span.start_s,
+            end_s=span.end_s,
+            reason=f"A random check of what no rule flagged. Is any of these heard: {', '.join(sorted(wanted))}?",
+            model=heard.model,
             asks=tuple(sorted(wanted)),
             weight=1 / self._audit_share,
         )

@@ -32,9 +32,9 @@ def screen(home: Home, upload_ids: list[str]) -> int:
         batch, flags, copies = home.query(partial(_examine, home, page))
         with home.writing() as db:
             current = uploads.by_ids(db, page)
-            ids = [key for key, content in batch if key in current and current[key].content_id == content.id]
+            ids = {key for key, content in batch if key in current and current[key].content_id == content.id}
             flags = [flag for flag in flags if flag.upload_id in ids]
-            queue.follow_rules(db, ids, flags)
+            queue.follow_rules(db, list(ids), flags)
             flagged += queue.add(db, flags + blocking.flags(db, home, copies))
             unscreened.remove(db, ids)
     with home.writing() as db:

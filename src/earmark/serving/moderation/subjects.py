@@ -47,8 +47,16 @@ class SubjectRules:
             if found:
                 best = max(found, key=lambda each: each.score)
                 yield Flag(
-                    *(upload_id, content.key, "rule", rule.name, None, best.start_s, best.end_s, best.score),
-                    *(rule.severity, _reason(rule, best, len(found)), self._model if rule.topic else None),
+                    upload_id=upload_id,
+                    content_key=content.key,
+                    kind="rule",
+                    start_s=best.start_s,
+                    end_s=best.end_s,
+                    reason=_reason(rule, best, len(found)),
+                    rule=rule.name,
+                    score=best.score,
+                    severity=rule.severity,
+                    model=self._model if rule.topic else None,
                     state="shadow" if rule.shadow else "overflow",
                     part=len(judged),
                 )
