@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.svm import LinearSVC
 
 from earmark.serving.calibration import HeldOut, calibrate, cross_fit, figures
 from earmark.serving.encoder import unit
 from earmark.serving.examples import Example
 from earmark.serving.recogniser import upload_margins
-from earmark.serving.svm_fitting import fit_svm
+from earmark.serving.svm_fitting import PENALTY, fit_svm
 
 
 def planted(count):
@@ -48,7 +49,20 @@ def test_an_unknown_window_that_sounds_like_the_class_is_not_held_against_it():
         examples = [Example(unit(np.array([vector])), np.array([[target]]), 0, "") for vector, target in rows]
         return fit_svm(examples).margins(unit(np.array([[1, 0, 0.3]])))
 
-    assert margin(*[([1, 0, 0.3], np.nan)] * 9) == margin() > margin(*[([1, 0, 0.3], 0)] * 9)
+    assert margin(*[([1, 0, 0.3], np.nan)] * 9) == pytest.approx(margin(), abs=1e-4)
+    assert margin() > margin(*[([1, 0, 0.3], 0)] * 9) + 0.01
+
+
+@pytest.mark.parametrize(("count", "classes"), [(6, 3), (1500, 40)])
+def test_each_svm_is_the_one_that_scikit_learn_finds(count, classes):
+    rng = np.random.default_rng(0)
+    truth = np.eye(classes, dtype=np.float32)[np.arange(count) % classes]
+    windows = unit(1 + truth @ rng.normal(size=(classes, 24)) + rng.normal(size=(count, 24)))
+    weights = rng.choice([0.5, 1], count)
+    svm = fit_svm([Example(windows[[row]], truth[[row]], 0, "", weights[row]) for row in range(count)])
+    for column in range(classes):
+        oracle = LinearSVC(C=PENALTY, class_weight="balanced", tol=1e-6).fit(windows, truth[:, column], weights)
+        np.testing.assert_allclose(svm.margins(windows)[:, column], oracle.decision_function(windows), atol=0.005)
 
 
 def test_more_windows_of_the_same_noise_do_not_raise_the_margin():

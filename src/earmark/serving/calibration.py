@@ -23,6 +23,7 @@ GIVEN_UP = 0.2  # the share of true recordings that may be lost to keep those ou
 HIGHEST_FLOOR = 2.8  # of margin, for each unit by which the target precision exceeds a half
 PRIOR_FLOOR = 0.75  # of the highest
 FLOOR_EVIDENCE = 8  # true recordings, which count as much as that belief
+MARGIN_BIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,18 @@ class HeldOut:
 
 def cross_fit(examples: list[Example], classes: int) -> HeldOut:
     unseen = [example for example in examples if example.is_unseen]
-    by_class = sorted(unseen, key=lambda example: (_truth(example) == 1).tobytes())
-    fold_of = deal_folds(example.group for example in by_class)
+    truths = [np.fmax.reduce(example.targets, axis=0) for example in unseen]
+    by_class = sorted(zip(unseen, truths, strict=True), key=lambda pair: (pair[1] == 1).tobytes())
+    fold_of = deal_folds(example.group for example, _ in by_class)
     ids, margins, truth = [], [], []
     for fold in sorted(set(fold_of.values())):
         svm = fit_svm([example for example in examples if fold_of.get(example.group) != fold])
-        for example in unseen:
+        is_learnt = svm.weights.any(axis=0)
+        for example, own in zip(unseen, truths, strict=True):
             if fold_of[example.group] == fold:
                 ids.append(example.content_id)
                 margins.append(upload_margins(svm.margins(example.windows)))
-                truth.append(np.where(svm.weights.any(axis=0), _truth(example), np.nan))
+                truth.append(np.where(is_learnt, own, np.nan))
     return HeldOut(ids, np.reshape(margins, (-1, classes)), np.reshape(truth, (-1, classes)))
 
 
@@ -76,31 +79,42 @@ def figures(held: HeldOut, calibration: Calibration) -> list[ClassFigures]:
     ]
 
 
-def _truth(example: Example) -> NDArray:
-    return np.fmax.reduce(example.targets, axis=0)
-
-
 def _precise_enough(logits: NDArray, truth: NDArray, target: float) -> float:
     """The lowest threshold whose tags reach the target precision. A tag is never less likely than not, unless asked."""
-    candidates = np.linspace(min(0.5, target), target, 50)
-    above = (expit(logits)[:, None] >= candidates) & ~np.isnan(truth)[:, None]
-    precisions = ((truth == 1) @ above.astype(int) + IMAGINED_TAGS * candidates) / (above.sum(axis=0) + IMAGINED_TAGS)
+    candidates, scores = np.linspace(min(0.5, target), target, 50), expit(logits)
+    may_pass = (scores >= candidates[0]) & ~np.isnan(truth)
+    above = scores[may_pass, None] >= candidates
+    precisions = ((truth[may_pass] == 1) @ above.astype(int) + IMAGINED_TAGS * candidates) / (
+        above.sum(axis=0) + IMAGINED_TAGS
+    )
     return float(logit(candidates[precisions >= target].min(initial=target)))
 
 
 def _fit_sigmoid(margins: NDArray, truth: NDArray) -> tuple[float, NDArray]:
     """One slope, and each class's offset."""
-    known, present = ~np.isnan(truth), truth == 1
+    columns, present, counts, means = _binned(margins, truth)
     prior = np.array([PRIOR_SLOPE, 0, *np.zeros(truth.shape[1])])
     deviations = np.array([SLOPE_DEVIATION, SHARED_OFFSET_DEVIATION, *np.full(truth.shape[1], OWN_OFFSET_DEVIATION)])
 
     def cost(values: NDArray) -> tuple[float, NDArray]:
-        logits = values[0] * margins + values[1] + values[2:]
-        loss = ((np.logaddexp(0, logits) - present * logits) * known).sum()
-        errors = (expit(logits) - present) * known
-        gradient = np.array([(errors * margins).sum(), errors.sum(), *errors.sum(axis=0)])
+        logits = values[0] * means + values[1] + values[2:][columns]
+        loss = (np.logaddexp(0, logits) - present * logits) @ counts
+        errors = (expit(logits) - present) * counts
+        gradient = np.array([errors @ means, errors.sum(), *np.bincount(columns, errors, truth.shape[1])])
         surprise = (values - prior) / deviations
         return loss + surprise @ surprise / 2, gradient + surprise / deviations
 
     best = minimize(cost, prior, jac=True, bounds=[(0.5, None)] + [(None, None)] * (len(prior) - 1)).x
     return best[0], best[1] + best[2:]
+
+
+def _binned(margins: NDArray, truth: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """The class, truth, count and mean of each bin of known margins, so that more recordings cost a fit no more."""
+    known, classes = ~np.isnan(truth), truth.shape[1]
+    own = margins[known]
+    steps = ((own - own.min(initial=0)) / MARGIN_BIN).astype(np.int32)
+    bins = (steps * classes + np.broadcast_to(np.arange(classes, dtype=np.int32), truth.shape)[known]) * 2
+    bins += truth[known] == 1
+    counts = np.bincount(bins)
+    filled = np.flatnonzero(counts)
+    return filled // 2 % classes, filled % 2, counts[filled], np.bincount(bins, own)[filled] / counts[filled]

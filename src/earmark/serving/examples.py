@@ -1,6 +1,6 @@
 """What the recogniser learns from: stored windows, with what people or the teacher said of each."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cache
 
@@ -43,10 +43,12 @@ def learnable_classes(labelled: list[Content], labels: LabelSet, named: set[str]
     """The classes that are heard in some labelled recording, and what to tell the user of the weak ones."""
     present: Counter[str] = Counter()
     absent: set[str] = set()
-    names = np.array(labels.classes, object)
-    for content in labelled:
-        targets = window_targets(content, labels, labels.classes)
-        present.update(names[(targets == 1).any(axis=0)])
+    names, alike = np.array(labels.classes, object), defaultdict(list)
+    for content in labelled:  # without times, the same statements give the same targets
+        alike[content.id if labels.is_timed(content.id) else tuple(labels.statements[content.id])].append(content)
+    for same in alike.values():
+        targets = window_targets(same[0], labels, labels.classes)
+        present.update(dict.fromkeys(names[(targets == 1).any(axis=0)], len(same)))
         absent.update(names[(targets == 0).any(axis=0)])
     problems = {
         "Not learnt, as no clip with sound has the label": named - set(present),
@@ -60,12 +62,18 @@ def learnable_classes(labelled: list[Content], labels: LabelSet, named: set[str]
 def from_labels(index: Index, content: Content, labels: LabelSet, classes: list[str], group: str) -> Example | None:
     """Only the windows of which something is known: a verdict speaks of a few seconds in an hour."""
     targets = window_targets(content, labels, classes)
-    is_positive, is_negative = (targets == 1).any(axis=1), (targets == 0).any(axis=1)
-    rows = np.union1d(_spread(np.flatnonzero(is_positive)), _spread(np.flatnonzero(is_negative & ~is_positive)))
-    if not len(rows):
+    if is_timed := labels.is_timed(content.id):
+        is_positive, is_negative = (targets == 1).any(axis=1), (targets == 0).any(axis=1)
+        rows = np.union1d(_spread(np.flatnonzero(is_positive)), _spread(np.flatnonzero(is_negative & ~is_positive)))
+        chosen = targets[rows]
+    else:  # the rows are all one, and share its memory
+        rows = evenly(len(targets), MOST_WINDOWS)
+        chosen = targets[: len(rows)]
+    if np.isnan(chosen).all():
         return None
-    windows = index.fetch(vector_ids(content.id, len(targets))[rows])
-    return Example(windows, targets[rows], content.id, group, is_timed=labels.is_timed(content.id))
+    return Example(
+        index.fetch(vector_ids(content.id, len(targets))[rows]), chosen, content.id, group, is_timed=is_timed
+    )
 
 
 def from_guess(
@@ -80,13 +88,16 @@ def from_guess(
     return Example(index.fetch(vector_ids(content.id, len(spans))[rows]), targets, content.id, group, PSEUDO_WEIGHT)
 
 
-def foreign(encoder: Encoder, classes: int) -> list[Example]:
-    """Generated sounds of no class. They are not the ones that the student was trained on."""
-    tiles = encoder.embed_tiles(_foreign_sounds()).reshape(FOREIGN_SOUNDS, 2, -1)
-    return [Example(window[None], np.zeros((1, classes), np.float32), 0, "generated") for window in unit(tiles.sum(1))]
+def foreign_windows(encoder: Encoder) -> Floats:
+    """Of generated sounds of no class. They are not the ones that the student was trained on."""
+    return unit(encoder.embed_tiles(_foreign_sounds()).reshape(FOREIGN_SOUNDS, 2, -1).sum(axis=1))
 
 
-@cache  # making them takes as long as the rest of a refit
+def from_foreign(windows: Floats, classes: int) -> list[Example]:
+    return [Example(window[None], np.zeros((1, classes), np.float32), 0, "generated") for window in windows]
+
+
+@cache  # a cross-validation has an encoder for each fold
 def _foreign_sounds() -> list[Chunk]:
     rng = np.random.default_rng([1, 1])
     return [Chunk(0, foreign_sound(2 * TILE, rng)) for _ in range(FOREIGN_SOUNDS)]

@@ -75,10 +75,10 @@ class Recogniser:
         spans = tile_spans(timeline)
         tags: list[Tag] = []
         events: list[Event] = []
-        for column in np.argsort(-logits, kind="stable"):
-            if logits[column] >= (threshold := float(self.calibration.thresholds[column])):
-                tags.append(Tag(self.classes[column], scores[column]))
-                events += self._events(column, by_window[:, column], spans, threshold)
+        passed = np.flatnonzero(logits >= self.calibration.thresholds)
+        for column in passed[np.argsort(-logits[passed], kind="stable")]:
+            tags.append(Tag(self.classes[column], scores[column]))
+            events += self._events(column, by_window[:, column], spans, float(self.calibration.thresholds[column]))
         events.sort(key=lambda event: (event.start_s, event.label))
         return Heard(dict(zip(self.classes, scores, strict=True)), tags, events, self.id)
 

@@ -1,11 +1,14 @@
 """Fits a recogniser to today's labels, from the vectors in an encoder's index."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from itertools import compress
 
+import numpy as np
+import safetensors.numpy
 from sqlalchemy import Connection
 
+from earmark.errors import MissingFileError
 from earmark.serving import examples
 from earmark.serving.calibration import calibrate, cross_fit, figures
 from earmark.serving.encoder import load_encoder
@@ -19,6 +22,7 @@ from earmark.store.files import Files
 from earmark.store.labels import LabelSet, new_names
 from earmark.store.models import Model
 
+FOREIGN_PART = "foreign.safetensors"
 CORRECTED_SHARE = 0.25  # of a class's labels; past it, the teacher's guesses for that class are out of date
 MOST_GUESSES = 5000
 VERIFIED_FROM = 5  # unseen recordings of a class
@@ -50,7 +54,8 @@ def fit_recogniser(
     if encoder.parent_id:
         lessons += _guessed(db, files, index, encoder, labels, classes)
     trained_on = {lesson.content_id for lesson in lessons}
-    lessons += examples.foreign(load_encoder(files, encoder), len(classes))
+    foreign = _foreign_part(db, files, encoder)
+    lessons += examples.from_foreign(safetensors.numpy.load(foreign)["windows"], len(classes))
 
     held = cross_fit(lessons, len(classes))
     calibration = calibrate(held, target_precision)
@@ -62,9 +67,18 @@ def fit_recogniser(
         "figures": {name: asdict(each) for name, each in by_class.items()},
         "unverified": [name for name, each in by_class.items() if each.recordings < VERIFIED_FROM],
     }
-    model = models.write(files, "recogniser", saved(fit_svm(lessons), calibration), facts, encoder.id)
-    tags = [set(compress(classes, row)) for row in held.tagged(calibration)]
+    parts = saved(fit_svm(lessons), calibration) | {FOREIGN_PART: foreign}
+    model = models.write(files, "recogniser", parts, facts, encoder.id)
+    tags = [{classes[column] for column in np.flatnonzero(row)} for row in held.tagged(calibration)]
     return Fitted(model, trained_on, dict(zip(held.content_ids, tags, strict=True)))
+
+
+def _foreign_part(db: Connection, files: Files, encoder: Model) -> bytes:
+    """Making the sounds takes longer than the rest of most refits, so each recogniser hands their vectors on."""
+    if (live := models.in_role(db, "recogniser")) and live.parent_id == encoder.id and FOREIGN_PART in live.files:
+        with suppress(MissingFileError):
+            return live.read(files, FOREIGN_PART)
+    return safetensors.numpy.save({"windows": examples.foreign_windows(load_encoder(files, encoder))})
 
 
 def _guessed(

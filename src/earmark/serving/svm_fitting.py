@@ -1,12 +1,16 @@
 """Fits the recogniser's SVMs, one for each class."""
 
+from itertools import compress
+
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.svm import LinearSVC
 
+from earmark.ingest.samples import Floats
 from earmark.serving.encoder import unit
 from earmark.serving.examples import Example
 from earmark.serving.recogniser import Svm
+from earmark.serving.svm_solver import first_guess, solve
+from earmark.store.database import in_batches
 
 PENALTY = 0.1  # C
 MOST_WINDOWS = 40_000  # in all; beyond it, recordings are thinned
@@ -14,46 +18,59 @@ FULL_WEIGHT_WINDOWS = 10  # a recording counts for more with its length, up to t
 LEAST_FOCUSED = 5  # windows; a label over no more than this holds for all of them
 UNLIKE = 0.5  # of the usual cosine between a class's windows and their mean
 BACKGROUND_WEIGHT = 0.3
+BLOCK = 32  # classes that are solved together
 
 
 def fit_svm(examples: list[Example]) -> Svm:
     stride = -(-sum(len(example.windows) for example in examples) // MOST_WINDOWS)
-    windows = np.concatenate([example.windows[::stride] for example in examples]).astype(np.float64)
-    targets = np.concatenate([example.targets[::stride] for example in examples])
+    windows = np.concatenate([example.windows[::stride] for example in examples])
+    targets = np.concatenate([example.targets[::stride] for example in examples]).T.copy()  # (class, window)
     counts = np.array([len(example.windows[::stride]) for example in examples])
     shares = np.minimum(counts, FULL_WEIGHT_WINDOWS) ** 0.5 / counts
     weights = np.repeat(shares * [example.weight for example in examples], counts)
+    focusable = [
+        np.arange(end - count, end)
+        for example, count, end in zip(examples, counts, counts.cumsum(), strict=True)
+        if count > LEAST_FOCUSED and not example.is_timed
+    ]
+    firsts = np.array([rows[0] for rows in focusable], int)
+    rows = np.column_stack([windows, np.ones(len(windows), np.float32)])  # the last weight is the bias
 
-    rows = np.split(np.arange(len(windows)), counts.cumsum()[:-1])
-    untimed = [own for own, example in zip(rows, examples, strict=True) if not example.is_timed]
+    def fitted(block: NDArray, start: Floats) -> Floats:
+        return solve(rows, block == 1, np.stack([_costs(windows, target, weights) for target in block]), start)
 
-    svm = Svm(np.zeros((windows.shape[1], targets.shape[1]), np.float32), np.full(targets.shape[1], -1, np.float32))
-    for column, target in enumerate(targets.T):
-        if (target == 1).any():
-            direction, _ = _fit_one(windows, target, weights)
-            focused = _focused(target, windows @ direction, untimed)
-            svm.weights[:, column], svm.biases[column] = _fit_one(windows, focused, weights)
-    return svm
-
-
-def _fit_one(windows: NDArray, target: NDArray, weights: NDArray) -> tuple[NDArray, float]:
-    present = target == 1
-    weights = weights * np.where(np.isnan(target), BACKGROUND_WEIGHT * _is_unlike(windows, present), 1)
-    machine = LinearSVC(C=PENALTY, class_weight="balanced", dual=True, tol=1e-2, random_state=0)
-    machine.fit(windows[weights > 0], present[weights > 0], sample_weight=weights[weights > 0])
-    return machine.coef_[0], machine.intercept_[0]
+    found = np.zeros((len(targets), rows.shape[1]), np.float32)
+    found[:, -1] = -1
+    learnt = np.flatnonzero((targets == 1).any(axis=1))
+    found[learnt] = first_guess(rows, (targets == 1)[learnt])
+    for block in in_batches(learnt, BLOCK):
+        found[block] = fitted(targets[block], found[block])
+        long = {column: list(compress(focusable, targets[column, firsts] == 1)) for column in block}
+        if again := [column for column in block if long[column]]:
+            focused = [_focused(targets[column], rows, found[column], long[column]) for column in again]
+            found[again] = fitted(np.stack(focused), found[again])
+    return Svm(found[:, :-1].T.copy(), found[:, -1].copy())
 
 
-def _focused(target: NDArray, margins: NDArray, recordings: list[NDArray]) -> NDArray:
+def _costs(windows: Floats, target: NDArray, weights: NDArray) -> Floats:
+    """Of each window's errors. Those for the class and those against it weigh the same in all."""
+    present, unknown = target == 1, np.isnan(target)
+    if unknown.any():
+        weights = weights * np.where(unknown, BACKGROUND_WEIGHT * _is_unlike(windows, present), 1)
+    sides = np.where(present, weights[present].sum(), weights[~present].sum() or 1)
+    return (PENALTY * weights * weights.sum() / (2 * sides)).astype(np.float32)
+
+
+def _focused(target: NDArray, windows: Floats, direction: NDArray, recordings: list[NDArray]) -> NDArray:
     """A label says that a class is heard somewhere, so the less likely half of its windows become unknown."""
     focused = target.copy()
     for rows in recordings:
-        if len(rows) > LEAST_FOCUSED and target[rows[0]] == 1:
-            focused[rows[margins[rows] < np.median(margins[rows])]] = np.nan
+        margins = windows[rows] @ direction
+        focused[rows[margins < np.median(margins)]] = np.nan
     return focused
 
 
-def _is_unlike(windows: NDArray, present: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _is_unlike(windows: Floats, present: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """An unknown window is left out if it could be the class. One that sounds nothing like it serves as background.
 
     Without that, a class that was added on its own would know of no real sound that it is not.

@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,14 +39,11 @@ class LabelSet:
     pinned: frozenset[int] = frozenset()  # contents of hold-out lists, on which nothing may train
 
     def targets(self, content_id: int, spans: Sequence[Span], classes: Sequence[str]) -> NDArray[np.float32]:
-        """1 present, 0 absent and NaN unknown, for stretches of a content: (span, class)."""
-        known = np.full((len(spans), len(classes)), np.nan, np.float32)
-        statements = self.statements.get(content_id, [])
-        for rank in sorted({statement.rank for statement in statements}):
-            # Lists that disagree have mostly left a class out, so among equals presence wins.
-            stated = np.fmax.reduce([_targets(each, spans, classes) for each in statements if each.rank == rank])
-            known = np.where(np.isnan(stated), known, stated)
-        return known
+        """1 present, 0 absent and NaN unknown, for stretches of a content: (span, class). It may be read-only."""
+        statements = tuple(self.statements.get(content_id, []))
+        if statements and not self.is_timed(content_id):
+            return np.broadcast_to(_throughout(statements, tuple(classes)), (len(spans), len(classes)))
+        return _ranked(statements, spans, tuple(classes))
 
     def is_timed(self, content_id: int) -> bool:
         return any(label.span for statement in self.statements[content_id] for label in statement.labels)
@@ -54,16 +52,40 @@ class LabelSet:
         """The classes that are heard somewhere in a content."""
         stated = [label for statement in self.statements[content_id] for label in statement.labels]
         names = sorted({label.name for label in stated if label.name and label.present})
+        if len(self.statements[content_id]) == 1 and all(label.present for label in stated):
+            return names
         spans = [label.span or Span(0, np.inf) for label in stated]
         heard = (self.targets(content_id, spans, names) == 1).any(axis=0)
         return [name for name, is_heard in zip(names, heard, strict=True) if is_heard]
 
 
-def _targets(statement: Statement, spans: Sequence[Span], classes: Sequence[str]) -> NDArray[np.float32]:
+@lru_cache(maxsize=4096)  # a long list says the same of many contents
+def _throughout(statements: tuple[Statement, ...], classes: tuple[str, ...]) -> NDArray[np.float32]:
+    return _ranked(statements, [Span(0, np.inf)], classes)
+
+
+def _ranked(statements: Sequence[Statement], spans: Sequence[Span], classes: tuple[str, ...]) -> NDArray[np.float32]:
+    known = np.full((len(spans), len(classes)), np.nan, np.float32)
+    for rank in sorted({statement.rank for statement in statements}):
+        # Lists that disagree have mostly left a class out, so among equals presence wins.
+        stated = np.fmax.reduce([_targets(each, spans, classes) for each in statements if each.rank == rank])
+        known = np.where(np.isnan(stated), known, stated)
+    return known
+
+
+@lru_cache(maxsize=64)
+def _columns(covers: frozenset[str], classes: tuple[str, ...]) -> tuple[NDArray[np.float32], dict[str | None, slice]]:
+    """What an origin implies of each class, and the columns of which a label of each name speaks."""
+    implied = np.array([0 if name in covers else np.nan for name in classes], np.float32)
+    return implied, {None: slice(None)} | {name: slice(number, number + 1) for number, name in enumerate(classes)}
+
+
+def _targets(statement: Statement, spans: Sequence[Span], classes: tuple[str, ...]) -> NDArray[np.float32]:
     starts, ends = np.array([(span.start_s, span.end_s) for span in spans]).reshape(-1, 2).T
-    targets = np.tile(np.array([0.0 if name in statement.covers else np.nan for name in classes]), (len(spans), 1))
-    for label in statement.labels:
-        columns = np.array([label.name in (name, None) for name in classes], bool)
+    implied, columns = _columns(statement.covers, classes)
+    targets = np.tile(implied, (len(spans), 1))
+    for label in (each for each in statement.labels if each.name in columns):
+        own = targets[:, columns[label.name]]
         inside = touched = np.ones(len(spans), bool)
         if label.span:
             overlap = np.minimum(ends, label.span.end_s) - np.maximum(starts, label.span.start_s)
@@ -72,10 +94,9 @@ def _targets(statement: Statement, spans: Sequence[Span], classes: Sequence[str]
             needed = np.minimum(ends - starts, label.span.length_s) / 2 if label.present else ends - starts
             inside = (overlap > 0) & (overlap >= needed - 2 * ROUNDING_S)
         if label.present:  # a stretch that only grazes the event is neither
-            grazed = np.outer(touched & ~inside, columns)
-            targets[grazed] = np.where(targets[grazed] == 1, 1, np.nan)
-        targets[np.outer(inside, columns)] = label.present
-    return targets.astype(np.float32)
+            own[(touched & ~inside)[:, None] & (own != 1)] = np.nan
+        own[inside] = label.present
+    return targets
 
 
 def replace_list(db: Connection, name: str, kind: str, stated: list[tuple[int, Label]], covers: set[str]) -> bool:
