@@ -101,6 +101,7 @@ def steps(path: Path, count: int) -> Steps:
 
     listed = write_list(path.parent / "list.csv", FIVEFOLD * count)
     yield "ingest --dry-run of a list", command("ingest", "--dry-run", "--labeled", listed)
+    command("index")()  # a home of an earlier format may have work waiting
     classes = add_uploads(Home(path), count)
     yield "index: tags from vectors", command("index")
     add_rules(path)

@@ -6,8 +6,10 @@ from earmark import Earmark
 from earmark.demo import write_wav
 from earmark.ingest.items import Item
 from earmark.serving import erasure, merging
+from earmark.serving.encoder import ONNX_PART
 from earmark.serving.submission import submit
-from earmark.store import leftovers, segments
+from earmark.serving.tagging import live_encoder
+from earmark.store import leftovers, models, segments
 from earmark.store.home import Home
 from tests.helpers import RULES, add_settings, sound
 from tests.web.serving import eventually, served
@@ -23,15 +25,26 @@ def strays(earmark):
     return names - home.query(lambda db: leftovers.named(db, names))
 
 
-def test_no_request_fails_and_no_verdict_is_lost_while_a_new_model_goes_live(new_home, sounds, tmp_path, ray_running):
-    earmark = add_settings(new_home(), f"{RULES}\n[training]\nretrain_growth = 100")
-    old = earmark.run(sounds.pool, labeled=sounds.seed).recogniser
-    done, numbers, submitted, decided, models = Event(), itertools.count(1000), [], [], set()
+def bring_student(earmark, trained_home):
+    """As the next encoder, where training would leave it."""
+    home, other = Home(earmark.home), Home(trained_home)
+    onnx = other.query(live_encoder).read(other.files, ONNX_PART)
+    student = models.write(home.files, "encoder", {ONNX_PART: onnx}, {"trunk": "none"}, None)
+    with home.writing() as db:
+        models.add(db, student)
+        models.assign(db, "next_encoder", student.id)
+
+
+def test_no_request_fails_and_no_verdict_is_lost_while_a_new_model_goes_live(new_home, sounds, tmp_path, trained_home):
+    earmark = add_settings(new_home(), RULES)
+    earmark.ingest(sounds.pool, labeled=sounds.seed)
+    old = earmark.index().recogniser
+    done, numbers, submitted, decided, answered_by = Event(), itertools.count(1000), [], [], set()
 
     def client(server):
         while not done.wait(0.5):
             path = write_wav(tmp_path / f"{(number := next(numbers))}.wav", sound("siren", 2, number))
-            models.add(server.json("POST", "/v1/tag", file=path)["model"])
+            answered_by.add(server.json("POST", "/v1/tag", file=path)["model"])
             name = server.json("POST", "/v1/uploads", file=path, data={"metadata": '{"chaîne": "é"}'})["id"]
             assert len(server.json("GET", "/v1/search", params={"id": name, "k": 3})) == 3
             if item := server.json("POST", "/v1/leases", "reviewer"):
@@ -41,21 +54,30 @@ def test_no_request_fails_and_no_verdict_is_lost_while_a_new_model_goes_live(new
 
     with served(earmark.home) as server, ThreadPoolExecutor(2) as threads:
         clients = [threads.submit(client, server) for _ in range(2)]
+
+        def after_more_requests(title, total):
+            """So that no stage of the job is too quick to meet one."""
+            before = len(submitted)
+            eventually(lambda: len(submitted) > before or any(each.done() for each in clients))
+            return lambda steps: None
+
         try:
             eventually(lambda: len(submitted) > 2 or any(each.done() for each in clients))
             earmark.delete(submitted.pop(0))
-            report = add_settings(earmark.home, "seed = 1").run()
+            bring_student(earmark, trained_home)
+            report = Earmark(earmark.home, progress=after_more_requests).index()
             new = report.recogniser
             assert new, report.notes
-            eventually(lambda: new in models or any(each.done() for each in clients))
+            assert earmark.models()[0].encoder != earmark.models()[-1].encoder
+            eventually(lambda: new in answered_by or any(each.done() for each in clients))
         finally:
             done.set()
         for each in clients:
             each.result()
-        assert models == {old, new}
+        assert answered_by == {old, new}
         assert server.json("GET", "/v1/rules")[0]["right"] > 0
     assert sorted(decided) == sorted(item.id for item in earmark.queue(state="decided"))
-    earmark.run()
+    earmark.index()
     assert len(earmark.search(id=submitted[0], k=1000, where={"chaîne": "é"})) == len(submitted) - 1
     assert not strays(earmark)
 
