@@ -5,6 +5,7 @@ import pytest
 
 from earmark import EarmarkError
 from earmark.demo import SOUNDS, write_wav
+from earmark.serving import examples
 from earmark.store.home import Home
 from tests.helpers import best, sound, tone
 
@@ -35,6 +36,11 @@ def test_a_new_class_reaches_the_recogniser_and_then_old_uploads_without_retrain
         0,
         before.encoder,
     )
+
+
+def test_a_refit_does_not_embed_the_generated_sounds_again(trained, sounds, monkeypatch):
+    monkeypatch.delattr(examples, "foreign_windows")
+    assert trained.set_labels(sounds.pool / "siren-0.wav", labels="siren").recogniser
 
 
 def test_since_limits_a_rescore_to_recent_uploads(trained, sounds):

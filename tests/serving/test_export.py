@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import asdict
 
 import pyarrow.parquet as pq
 import pytest
@@ -19,6 +20,8 @@ def test_every_format_holds_every_upload_and_text_stays_text(trained, tmp_path):
     assert pq.read_table(tmp_path / "all.parquet").to_pylist(maps_as_pydicts="strict") == lines
     by_id = {line["id"]: line for line in lines}
     assert (by_id["=1+1"]["metadata"], by_id["lost"]["error"]["kind"]) == ({"title": "Élan"}, "missing")
+    for line in lines:  # together, uploads get the votes that each gets alone
+        assert asdict(*trained.show(line["id"])) | {"metadata": line["metadata"]} == line
     with (tmp_path / "all.csv").open(encoding="utf-8") as file:
         rows = {row["id"]: row for row in csv.DictReader(file)}
     assert (len(rows), rows["'=1+1"]["tags"]) == (38, "siren")

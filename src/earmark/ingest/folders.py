@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from earmark.errors import EarmarkError
-from earmark.ingest.items import NO_CLASS, Item, label_named, printable, tidy
+from earmark.ingest.items import NO_CLASS, Item, label_named, printable
 from earmark.ingest.tables import LIST_SUFFIXES
+from earmark.records.stored import tidy
 from earmark.settings import SETTINGS_FILE
 from earmark.store.database import CATALOGUE
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,17 +19,12 @@ def is_url(source: str) -> bool:
 
 def absolute(path: str | Path, base: Path = Path()) -> str:
     """One spelling for a path. Links are kept, so that a file's name stays the one that the user knows."""
-    return os.path.abspath(base / os.path.expanduser(path))  # noqa: PTH100, PTH111
+    return os.path.abspath(os.path.join(base, os.path.expanduser(path)))  # noqa: PTH100, PTH111, PTH118  (for speed)
 
 
 def printable(source: str) -> str:
     """A file name that is not valid UTF-8, with its odd bytes escaped."""
     return source.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def tidy(name: str) -> str:
-    """With single spaces, and with accents in one form, as macOS has another."""
-    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def without_suffix(name: str) -> str:

@@ -9,10 +9,10 @@ from pathlib import Path
 from earmark.errors import EarmarkError
 from earmark.ingest.audioset import YOUTUBE_ID, segment_id, video_named, video_url
 from earmark.ingest.columns import AUDIOSET, OWN, Format, Layout, header_score, layout_of
-from earmark.ingest.items import NO_CLASS, Item, absolute, is_url, label_named, stable_id, tidy, without_suffix
+from earmark.ingest.items import NO_CLASS, Item, absolute, is_url, label_named, stable_id, without_suffix
 from earmark.ingest.ontology import CLASS_LIST, Ontology
 from earmark.ingest.tables import Row, column_key, read_rows
-from earmark.store.labels import Label
+from earmark.records.stored import Label, tidy
 from earmark.times import WHOLE, Crop, Span, to_samples
 
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)")

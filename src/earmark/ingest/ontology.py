@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from earmark.errors import EarmarkError
-from earmark.ingest.items import absolute, tidy
+from earmark.ingest.items import absolute
 from earmark.ingest.tables import column_key, read_rows
+from earmark.records.stored import tidy
 from earmark.settings.classes import ClassSettings
 
 CLASS_LIST, ONTOLOGY = "class_labels_indices.csv", "ontology.json"  # as published

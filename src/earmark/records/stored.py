@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,6 +14,11 @@ if TYPE_CHECKING:
 NO_CLASS = "none"
 
 Kind = Literal["teacher", "encoder", "recogniser", "fingerprint", "transcriber", "sentences", "topics"]
+
+
+def tidy(name: str) -> str:
+    """Of a class or a topic: with single spaces, and with accents in one form, as macOS has another."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 @dataclass(frozen=True)

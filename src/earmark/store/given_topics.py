@@ -1,12 +1,11 @@
 """The topics that uploads were given. A cell may join several by "|", and "none" says that an upload has no topic."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from earmark.store.labels import NO_CLASS
+from earmark.records.stored import NO_CLASS, tidy
 from earmark.store.schema import uploads
 
 
@@ -15,10 +14,6 @@ class Given:
     name: str  # in its commonest spelling, as lists that are read apart may differ
     size: int  # uploads
     cells: list[str]
-
-
-def tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def key_of(name: str) -> str:

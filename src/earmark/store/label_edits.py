@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from earmark.errors import EarmarkError, UsageError
 from earmark.records import StoredLabel
+from earmark.records.stored import tidy
 from earmark.store.database import in_batches
 from earmark.store.labels import EDIT, LIST, NO_CLASS, ROUNDING_S, Label, add, named_classes, new_names
 from earmark.store.schema import labels, origins, renames, uploads, verdicts
@@ -41,7 +42,7 @@ def class_names(db: Connection) -> set[str]:
 
 
 def class_name(text: str) -> str:
-    if not (name := " ".join(text.split())):
+    if not (name := tidy(text)):
         raise UsageError("A class needs a name.")
     return name
 
