@@ -31,7 +31,8 @@ from earmark.store.uploads import Upload
 from earmark.times import WHOLE
 
 PER_CLASS = 40  # uploads
-FIVEFOLD = 5  # rows in the list, and rules for each class, so about so many queue items, for each upload
+ROWS = 5  # of the list, for each upload
+RULES = 8  # for each class; two in three uploads get a tag, so there are about five queue items for each
 GIVEN_TOPICS = 50
 CLASS_SHIFT, JITTER = 0.5, 0.3  # beside a window's length of 1
 ROUTES = ("uploads/upload-7", "queue", "rules", "status", "classes", "topics", "map", "queue.csv")
@@ -70,7 +71,7 @@ def add_uploads(home: Home, count: int) -> dict[int, int]:
 
 def add_rules(path: Path) -> None:
     rule = '[[rules]]\ntag = "{0}"\nname = "{0} {1}"'.format
-    rules = [rule(name, number) for name in Earmark(path).status().classes for number in range(FIVEFOLD)]
+    rules = [rule(name, number) for name in Earmark(path).status().classes for number in range(RULES)]
     (path / "earmark.toml").write_text("\n".join(rules))
 
 
@@ -99,7 +100,7 @@ def steps(path: Path, count: int) -> Steps:
     def command(*arguments: object) -> Callable[[], Measured]:
         return partial(measure, *EARMARK, "--home", path, *arguments, watch_memory=True)
 
-    listed = write_list(path.parent / "list.csv", FIVEFOLD * count)
+    listed = write_list(path.parent / "list.csv", ROWS * count)
     yield "ingest --dry-run of a list", command("ingest", "--dry-run", "--labeled", listed)
     command("index")()  # a home of an earlier format may have work waiting
     classes = add_uploads(Home(path), count)
@@ -146,7 +147,7 @@ def main() -> None:
     before: dict[str, float] = {}
     for count in args.uploads:
         with tempfile.TemporaryDirectory() as scratch:
-            print(f"{count:,} uploads, {count // PER_CLASS} classes, a list of {FIVEFOLD * count:,} rows")
+            print(f"{count:,} uploads, {count // PER_CLASS} classes, a list of {ROWS * count:,} rows")
             home = shutil.copytree(args.home, Path(scratch, "home"))
             for name, step in steps(home, count):
                 seconds, memory = timed(step)

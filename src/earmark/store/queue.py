@@ -21,6 +21,7 @@ PAGE = 20  # items
 WAITING: tuple[State, ...] = ("open", "overflow", "shadow")
 IS_UNTOUCHED = ~exists().where(verdicts_table.c.item_id == items.c.id)
 _IS_MODERATION = items.c.kind != "labelling"
+_IS_LABELLING = (items.c.kind == "labelling") & (items.c.rule == "")  # with the rule, SQLite takes the kind's index
 _MOST_URGENT = (items.c.severity.desc(), items.c.score.desc(), items.c.id)
 
 KEY = ("upload_id", "content_key", "kind", "rule", "part")  # columns
@@ -86,7 +87,7 @@ def admit(db: Connection, kind: ItemKind, rule: str | None, cap: int | None, sin
 def withdraw_uploads(db: Connection, upload_ids: Iterable[str]) -> None:
     """Their sound has gone. An appeal stays open, as it may lift a block."""
     for some in in_batches(upload_ids):
-        _withdraw(db, items.c.upload_id.in_(some), items.c.verdict_id.is_(None))
+        _withdraw(db, is_of(some), items.c.verdict_id.is_(None))
 
 
 def follow_rules(db: Connection, upload_ids: list[str], flags: list[Flag]) -> None:
@@ -94,7 +95,7 @@ def follow_rules(db: Connection, upload_ids: list[str], flags: list[Flag]) -> No
     by_key = {_key(flag): flag for flag in flags}
     names = (*_FOLLOWED, "state", "severity")
     query = select(*(items.c[name] for name in (*names, *KEY, "id")), (IS_UNTOUCHED & is_free()).label("is_untaken"))
-    own = items.c.upload_id.in_(upload_ids), items.c.kind == "rule", items.c.state.in_(WAITING)
+    own = is_of(upload_ids), items.c.kind == "rule", items.c.state.in_(WAITING)
     changed = []
     for row in db.execute(query.where(*own)):
         values: dict[str, Any] = {"state": "withdrawn"} if row.is_untaken else {}
@@ -117,8 +118,14 @@ def drop_offers(db: Connection, model: str) -> None:
 
 
 def in_queue(queue: Queue, state: State = "open", kind: ItemKind | None = None) -> list[ColumnElement[bool]]:
-    conditions = [items.c.state == state, items.c.kind == "labelling" if queue == "labelling" else _IS_MODERATION]
+    conditions = [items.c.state == state, _IS_LABELLING if queue == "labelling" else _IS_MODERATION]
     return conditions + ([items.c.kind == kind] if kind else [])
+
+
+def is_of(upload_ids: list[str]) -> ColumnElement[bool]:
+    """By the items' ids. Beside a state or a kind, SQLite would read all items that have that."""
+    own = items.alias()
+    return items.c.id.in_(select(own.c.id).where(own.c.upload_id.in_(upload_ids)))
 
 
 def is_free() -> ColumnElement[bool]:

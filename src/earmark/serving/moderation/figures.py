@@ -32,7 +32,7 @@ def of_rules(db: Connection, settings: Settings) -> list[RuleFigures]:
         label = tags.get(rule.name)
         is_own = (items.c.kind == "rule") & (items.c.rule == rule.name)
         # An audited upload was flagged only by rules in shadow, and for those its verdict tells right from wrong.
-        in_shadow = queue.listed(db, is_own, items.c.upload_id.in_([audit.upload_id for audit in audits]))
+        in_shadow = queue.listed(db, is_own, queue.is_of([audit.upload_id for audit in audits])) if audits else []
         is_reviewed = {item.upload_id: item.verdict is not None for item in in_shadow}
         judged = queue.listed(db, is_own, is_decided, most=LATEST, newest=True)
         judged += [audit for audit in audits if is_reviewed.get(audit.upload_id) is False]
