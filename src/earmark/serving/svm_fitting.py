@@ -27,7 +27,7 @@ def fit_svm(examples: list[Example]) -> Svm:
     targets = np.concatenate([example.targets[::stride] for example in examples]).T.copy()  # (class, window)
     counts = np.array([len(example.windows[::stride]) for example in examples])
     shares = np.minimum(counts, FULL_WEIGHT_WINDOWS) ** 0.5 / counts
-    weights = np.repeat(shares * [example.weight for example in examples], counts)
+    weights = np.repeat(shares * [example.weight for example in examples], counts).astype(np.float32)
     focusable = [
         np.arange(end - count, end)
         for example, count, end in zip(examples, counts, counts.cumsum(), strict=True)
@@ -37,7 +37,7 @@ def fit_svm(examples: list[Example]) -> Svm:
     rows = np.column_stack([windows, np.ones(len(windows), np.float32)])  # the last weight is the bias
 
     def fitted(block: NDArray, start: Floats) -> Floats:
-        return solve(rows, block == 1, np.stack([_costs(windows, target, weights) for target in block]), start)
+        return solve(rows, block == 1, _costs(windows, block, weights), start)
 
     found = np.zeros((len(targets), rows.shape[1]), np.float32)
     found[:, -1] = -1
@@ -52,13 +52,15 @@ def fit_svm(examples: list[Example]) -> Svm:
     return Svm(found[:, :-1].T.copy(), found[:, -1].copy())
 
 
-def _costs(windows: Floats, target: NDArray, weights: NDArray) -> Floats:
-    """Of each window's errors. Those for the class and those against it weigh the same in all."""
-    present, unknown = target == 1, np.isnan(target)
-    if unknown.any():
-        weights = weights * np.where(unknown, BACKGROUND_WEIGHT * _is_unlike(windows, present), 1)
-    sides = np.where(present, weights[present].sum(), weights[~present].sum() or 1)
-    return (PENALTY * weights * weights.sum() / (2 * sides)).astype(np.float32)
+def _costs(windows: Floats, targets: NDArray, weights: Floats) -> Floats:
+    """Of errors, as (class, window). The windows for a class and those against it weigh the same in all."""
+    present, costs = targets == 1, np.tile(weights, (len(targets), 1))
+    if (unknown := np.isnan(targets)).any():
+        costs[unknown] *= BACKGROUND_WEIGHT * _is_unlike(windows, present)[unknown]
+    sides = [
+        costs.sum(axis=1, where=side, keepdims=True, dtype=float).astype(np.float32) for side in (present, ~present)
+    ]
+    return costs * (PENALTY / 2 * sum(sides)) / np.where(present, *sides).clip(1e-9)
 
 
 def _focused(target: NDArray, windows: Floats, direction: NDArray, recordings: list[NDArray]) -> NDArray:
@@ -75,5 +77,5 @@ def _is_unlike(windows: Floats, present: NDArray[np.bool_]) -> NDArray[np.bool_]
 
     Without that, a class that was added on its own would know of no real sound that it is not.
     """
-    cosines = windows @ unit(windows[present].mean(axis=0))
-    return cosines < UNLIKE * np.median(cosines[present])
+    cosines = unit(present @ windows) @ windows.T
+    return cosines < UNLIKE * np.array([[np.median(own[rows])] for own, rows in zip(cosines, present, strict=True)])
