@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +59,7 @@ class LabelSet:
         return [name for name, is_heard in zip(names, heard, strict=True) if is_heard]
 
 
-@lru_cache(maxsize=4096)  # a long list says the same of many contents
+@lru_cache(maxsize=4096)
 def _throughout(statements: tuple[Statement, ...], classes: tuple[str, ...]) -> NDArray[np.float32]:
     return _ranked(statements, [Span(0, np.inf)], classes)
 
@@ -135,19 +135,26 @@ def load(db: Connection, holdout: bool = False, among: Collection[int] | None = 
     }
     only = [] if among is None else [labels.c.content_id.in_(among)]
     pinned = frozenset(db.scalars(_PINNED.where(*only)))
-    grouped = defaultdict(list)
-    query = select(labels).join(contents).where(contents.c.audio_file.is_not(None), *only)
-    for row in db.execute(query.order_by(labels.c.id)):
-        if (row.content_id in pinned) == holdout:
-            span = None if row.start_s is None else Span(row.start_s, row.end_s)
-            grouped[row.content_id, row.origin_id].append(Label(new_name.get(row.name, row.name), row.present, span))
-    statements = defaultdict(list)
-    for (content_id, origin_id), stated in sorted(grouped.items()):
-        statements[content_id].append(Statement(tuple(stated), *by_origin[origin_id]))
-    classes = sorted({label.name for stated in grouped.values() for label in stated if label.name and label.present})
     covered = {origin_id: _digest([str(rank), *covers]) for origin_id, (covers, rank) in by_origin.items()}
-    lines = [f"{content_id} {covered[origin_id]} {stated}" for (content_id, origin_id), stated in grouped.items()]
-    return LabelSet(classes, dict(statements), _digest(lines), pinned)
+
+    @cache  # a long list says the same of many contents
+    def understood(origin_id: int, rows: tuple) -> tuple[Statement, str]:
+        stated = [Label(new_name.get(x, x), present, None if a is None else Span(a, b)) for x, present, a, b in rows]
+        return Statement(tuple(stated), *by_origin[origin_id]), f"{covered[origin_id]} {stated}"
+
+    grouped = defaultdict(list)
+    columns = labels.c["content_id", "origin_id", "name", "present", "start_s", "end_s"]
+    query = select(columns).join(contents).where(contents.c.audio_file.is_not(None), *only)
+    for row in db.execute(query.order_by(labels.c.id)):
+        if (row[0] in pinned) == holdout:
+            grouped[row[:2]].append(row[2:])
+    statements, lines, names = defaultdict(list), [], set[str]()
+    for (content_id, origin_id), rows in sorted(grouped.items()):
+        statement, line = understood(origin_id, tuple(rows))
+        statements[content_id].append(statement)
+        lines.append(f"{content_id} {line}")
+        names.update(label.name for label in statement.labels if label.name and label.present)
+    return LabelSet(sorted(names), dict(statements), _digest(lines), pinned)
 
 
 def training_contents(db: Connection) -> set[int]:
