@@ -109,7 +109,6 @@ def steps(path: Path, count: int) -> Steps:
     yield "rescore: filling the queue", command("rescore")
     earmark = Earmark(path)
     yield "Python: show", partial(earmark.show, "upload-7")
-    yield "Python: lease and decide", lambda: earmark.decide(earmark.lease("me").id, "reject", reviewer="me")
     yield "Python: the labelling queue", partial(earmark.queue, "labelling")
     yield "queue", command("queue")
     for suffix in ("jsonl", "csv", "parquet"):
@@ -118,8 +117,9 @@ def steps(path: Path, count: int) -> Steps:
     give_topics(Home(path), classes)
     yield "index: given topics", command("index")
     yield "topics list", command("topics", "list")
+    yield "Python: lease and decide", lambda: earmark.decide(earmark.lease("me").id, "reject", reviewer="me")
+    client = session(earmark.add_token("timer", "admin"))
     with served(path) as url:
-        client = session(earmark.add_token("timer", "admin"))
 
         def request(method: str, route: str) -> Callable[[], None]:
             return lambda: client.request(method, f"{url}/v1/{route}").raise_for_status()

@@ -143,8 +143,8 @@ def load(db: Connection, holdout: bool = False, among: Collection[int] | None = 
         return Statement(tuple(stated), *by_origin[origin_id]), f"{covered[origin_id]} {stated}"
 
     grouped = defaultdict(list)
-    columns = labels.c["content_id", "origin_id", "name", "present", "start_s", "end_s"]
-    query = select(columns).join(contents).where(contents.c.audio_file.is_not(None), *only)
+    columns = (labels.c[name] for name in ("content_id", "origin_id", "name", "present", "start_s", "end_s"))
+    query = select(*columns).join(contents).where(contents.c.audio_file.is_not(None), *only)
     for row in db.execute(query.order_by(labels.c.id)):
         if (row[0] in pinned) == holdout:
             grouped[row[:2]].append(row[2:])
