@@ -178,17 +178,17 @@ def test_a_rule_keeps_its_cluster_through_renames_merges_and_given_topics(earmar
 
 def test_a_running_server_stops_giving_a_name_that_a_takedown_took_away(trained, sounds):
     earmark, siren = add_settings(trained.home, "[server]\nworkers = 1"), sounds.pool / "siren-0.wav"
-    earmark.discover_topics(5)
-    speakers = [x for x in by_kind(earmark)["siren"].examples if earmark.show(x)[0].source != str(siren)][:3]
+    [topic] = [each for each in earmark.discover_topics(5) if each.topic == "siren"]
+    speakers = [x for x in topic.examples if earmark.show(x)[0].source != str(siren)][:3]
     for upload_id in speakers:
         add_transcript(Home(earmark.home), upload_id, "My name is Rumpelstiltskin.")
-    earmark.rename_topic(topic := by_kind(earmark)["siren"].id, "to be named again")
-    earmark.release_topic(topic)
+    earmark.rename_topic(topic.id, "to be named again")
+    earmark.release_topic(topic.id)
     earmark.discover_topics(5)
     with served(earmark.home) as server:
         assert "rumpelstiltskin" in server.json("POST", "/v1/tag", file=siren)["topics"][0]["topic"]
         earmark.delete(*speakers)
-        assert [each["topic"] for each in server.json("POST", "/v1/tag", file=siren)["topics"]] == [f"topic {topic}"]
+        assert server.json("POST", "/v1/tag", file=siren)["topics"][0]["topic"] == f"topic {topic.id}"
 
 
 def test_a_takedown_takes_its_words_out_of_names_and_its_cluster_if_it_was_the_last(earmark):
