@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from earmark import Earmark
 from earmark.demo import write_sounds
@@ -18,6 +19,13 @@ settings.load_profile("earmark")
 @pytest.fixture(autouse=True)
 def _no_outside_home(monkeypatch):
     monkeypatch.delenv("EARMARK_HOME", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _same_threads_afterwards():
+    """A library may change their number as it loads. Training would then round unlike that of another process."""
+    with threadpool_limits(None):
+        yield
 
 
 @pytest.fixture(scope="session")

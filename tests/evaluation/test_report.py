@@ -204,8 +204,8 @@ def test_calibration_shows_a_model_that_is_too_sure():
     assert np.ravel(every) == pytest.approx([0.25, 0.75, 0.05, 0.95])
 
 
+@pytest.mark.skipif(not HAS_UMAP(), reason="needs UMAP")
 def test_each_map_keeps_classes_apart_and_umap_copes_with_four_clips(monkeypatch):
-    pytest.importorskip("umap")
     monkeypatch.setattr(maps, "has_umap", HAS_UMAP)
     labels = np.arange(45) % 3
     embeddings = np.eye(20)[labels] + np.random.default_rng(0).normal(0, 0.05, (45, 20))
