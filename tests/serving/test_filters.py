@@ -4,6 +4,7 @@ import pytest
 
 from earmark import Earmark, UsageError
 from earmark.serving import search
+from earmark.serving.speech import text_search
 from tests.helpers import RATE, sound
 
 
@@ -51,3 +52,8 @@ def test_a_rare_filter_is_answered_without_sifting_the_archive(found, monkeypatc
     assert set(found(**wanted)) & set(everything)
     monkeypatch.setattr(search.Sieve, "shortlists", lambda sieve: [])
     assert found(**wanted) == []
+
+
+def test_words_are_sought_on_the_shortlist_too(moderated_home, monkeypatch):
+    monkeypatch.setattr(text_search, "widening", lambda k: [])
+    assert [hit.id for hit in Earmark(moderated_home).search(text="siren", where={"chaîne": "été"})] == ["late"]
