@@ -24,7 +24,7 @@ SMALL = "width=32 epochs=12 batch=4"
 # The paper's SGD takes thousands of steps to become sure, and a teacher that is unsure gives no class.
 TEACHING_TDNN = "tdnn-paper features=cochleagram batch_norm=true optimiser=adam learning_rate=0.003 validation=0"
 VARIANTS = [
-    "tdnn-paper optimiser=adam learning_rate=0.003",
+    "tdnn-paper features=mfcc normalise=false",
     *(f"tdnn-paper {x} learning_rate=0.01" for x in ("batch_norm=true dropout=0.2", "features=cochleagram")),
     *(f"tcdcn-paper crop_s=1 {x}" for x in ("", "patches=true", "pooling=queries", "attention=channel")),
     *(f"tcdcn-paper crop_s=1 {x}" for x in ("reduction=pca", "reduction=lda")),
