@@ -80,7 +80,7 @@ def store_old_files(home: Home, folder: Path, count: int) -> None:
 
 
 def timed(home: Path, *command: object) -> tuple[float, float, str]:
-    """Seconds by the clock and on the CPU, and its output."""
+    """Seconds by the clock and on the CPU without Ray's processes; and its output."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     measured = measure(*EARMARK, "--home", home, *command, "--json")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
