@@ -33,7 +33,6 @@ def steps():
 def test_no_statement_of_a_night_or_a_query_goes_through_the_archive(moderated, tmp_path, monkeypatch, steps):
     for name in SAMPLES:  # so that the small archive fills them too
         monkeypatch.setattr(f"earmark.{name}", 30)
-    monkeypatch.setattr("benchmarks.filling.GIVEN", LARGE)  # given topics are still counted row by row
     topic = moderated.discover_topics(3)[0].topic
     moderated.delete("engine", block=True)
     add_settings(moderated.home, f'[retention]\naudio_days = 30\nmodel_days = 30\n[[rules]]\ntopic = "{topic}"')

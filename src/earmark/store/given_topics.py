@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from earmark.records.stored import NO_CLASS, tidy
+from earmark.store import tallies
 from earmark.store.schema import uploads
 
 
@@ -26,10 +27,9 @@ def names_in(cell: str | None) -> list[str]:
 
 def listed(db: Connection, with_none: bool = False) -> dict[str, Given]:
     """By key."""
-    query = select(uploads.c.topic, func.count()).where(uploads.c.topic.is_not(None), uploads.c.content_id.is_not(None))
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     cells = defaultdict(list)
-    for cell, size in sorted(db.execute(query.group_by(uploads.c.topic)).all()):
+    for cell, size in sorted(tallies.of_kind(db, "topic").items()):
         for name in names_in(cell):
             spellings[key_of(name)][name] += size
             cells[key_of(name)].append(cell)
@@ -38,6 +38,8 @@ def listed(db: Connection, with_none: bool = False) -> dict[str, Given]:
 
 
 def latest(db: Connection, given: Given, most: int) -> list[int]:
-    """Its contents."""
-    query = select(uploads.c.content_id).where(uploads.c.topic.in_(given.cells), uploads.c.content_id.is_not(None))
-    return list(db.scalars(query.distinct().order_by(uploads.c.content_id.desc()).limit(most)))
+    """Its contents. Cell by cell, as the index has each one's in order."""
+    column = uploads.c.content_id
+    query = select(column).where(column.is_not(None)).distinct().order_by(column.desc()).limit(most)
+    found = {key for cell in given.cells for key in db.scalars(query.where(uploads.c.topic == cell))}
+    return sorted(found, reverse=True)[:most]
