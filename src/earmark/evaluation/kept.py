@@ -9,7 +9,7 @@ from pathlib import Path
 
 from earmark.evaluation.splits import Split
 from earmark.evaluation.study import Curves
-from earmark.ingest.stamps import patient_stamp_of
+from earmark.ingest.stamps import patient_stamps_of
 from earmark.store.files import Files
 
 Scores = list[dict[str, float]]
@@ -36,7 +36,7 @@ class Kept:
         self._names: list[str] = []
 
     def name(self, parts: Split, *method: object) -> str:
-        stamps = [patient_stamp_of(Path(item.source)) for item in parts.labelled + parts.pool + parts.test]
+        stamps = patient_stamps_of([Path(item.source) for item in parts.labelled + parts.pool + parts.test])
         key = hashlib.sha256(ascii([version("earmark"), parts, stamps, method]).encode()).hexdigest()
         self._names.append(name := f"trials/{key}.json")
         return name

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from earmark.errors import ConflictError, EarmarkError, UsageError
 from earmark.ingest.capture import identify
 from earmark.ingest.items import Item, absolute, is_url, printable
-from earmark.jobs.due import as_upload
+from earmark.jobs.due import as_uploads
 from earmark.jobs.job import erase_deleted
 from earmark.records import Copy, Deletion, Failure, Hold, Takedown
 from earmark.serving.archive import as_source, find, named, sound_of
@@ -111,9 +111,10 @@ def _is_known(db: Connection, name: str) -> bool:
 def _not_yet_ingested(home: Home, name: str) -> tuple[Upload, str | None]:
     """A URL or file that a later run would bring in, and the key of a file's content."""
     item = Item.of(name if is_url(name) else absolute(name))
+    upload = as_uploads([item])[item.id]
     if item.is_url:
-        return as_upload(item), None
-    upload, [key] = as_upload(item), identify(home.settings, [item])
+        return upload, None
+    [key] = identify(home.settings, [item])
     if isinstance(key, Failure):
         raise EarmarkError(f'No upload has the id or source "{printable(name)}", nor is it a file that can be read.')
     return upload, key

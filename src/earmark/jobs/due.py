@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from earmark.ingest.capture import began_as, size_in
 from earmark.ingest.items import Item, is_url, printable
-from earmark.ingest.stamps import patient_stamp_of
+from earmark.ingest.stamps import patient_stamps_of
 from earmark.settings import Settings
 from earmark.store import takedowns
 from earmark.store.takedowns import Mark
@@ -17,10 +17,11 @@ PASSING = {"network", "throttled", "unreadable", "changing", "crashed"}
 OUT_OF_REACH = PASSING | {"missing", "not_allowed"}  # these say nothing of the sound, so stored content stays
 
 
-def as_upload(item: Item) -> Upload:
-    """With the stamp that its file has now."""
-    stamp = None if item.is_url or item.audio else patient_stamp_of(Path(item.source))
-    return Upload(item.id, printable(item.source), item.crop, stamp)
+def as_uploads(items: list[Item]) -> dict[str, Upload]:
+    """By id, with the stamps that their files have now."""
+    paths = {item.id: Path(item.source) for item in items if not (item.is_url or item.audio)}
+    stamps = dict(zip(paths, patient_stamps_of(list(paths.values())), strict=True))
+    return {item.id: Upload(item.id, printable(item.source), item.crop, stamps.get(item.id)) for item in items}
 
 
 def is_same_input(now: Upload, stored: Upload | None) -> bool:

@@ -13,7 +13,7 @@ from earmark.ingest.sources import LabelledSource
 from earmark.ingest.stamps import patient_stamp_of
 from earmark.jobs.cluster import batched
 from earmark.jobs.downloads import capture_urls
-from earmark.jobs.due import as_upload, is_due, taken_down
+from earmark.jobs.due import as_uploads, is_due, taken_down
 from earmark.jobs.intake import Outcomes, TakenDown, commit, described, update_descriptions
 from earmark.jobs.job import Job
 from earmark.jobs.lists import store_labels
@@ -31,7 +31,7 @@ T = TypeVar("T")
 def ingest(job: Job, items: list[Item], labelled: list[LabelledSource], retry_failed: bool = False) -> None:
     """`items` has one item an id, and includes those of `labelled`."""
     with job.timed("ingest"):
-        named = {item.id: as_upload(item) for item in items}
+        named = as_uploads(items)
         if due := _due(job, items, named, retry_failed):
             advance = job.progress("Ingesting", len(due))
             for results in _read(job, due, named):
