@@ -51,6 +51,10 @@ def exact(windows, queries, k):
     return ids[np.argsort(-queries @ values.T)[:, :k]]
 
 
+def recall(found, wanted):
+    return np.mean([np.isin(*pair) for pair in zip(found, wanted, strict=True)])
+
+
 def lists_of(files, segment):
     return segment_files.read(files, segment.file).lists
 
@@ -60,10 +64,17 @@ def test_a_large_segment_probes_as_many_lists_as_its_vectors_need(files, kinds, 
     lists = lists_of(files, segment := written(files, windows := heard(2000, kinds)))
     queries = np.array([own[0] for own in heard(100, kinds, seed=1).values()])
     cosines, ids = Index(files, [segment]).search(queries, 10)
-    assert np.mean([np.isin(*pair) for pair in zip(ids, exact(windows, queries, 10), strict=True)]) >= 0.95
+    assert recall(ids, exact(windows, queries, 10)) >= 0.95
     assert share_probed[0] < lists.index.nprobe / lists.index.nlist <= share_probed[1]
     best = np.array([windows[key >> index.WINDOW_BITS][index.window_numbers(key)] for key in ids[:, 0]])
     assert cosines[:, 0] == pytest.approx((best * queries).sum(axis=1), abs=1e-6)
+
+
+def test_vectors_too_alike_for_bytes_are_still_told_apart(files):
+    windows = {key: unit(own + 2) for key, own in heard(2000, 10).items()}
+    queries = unit(np.array([own[0] for own in heard(50, 10, seed=1).values()]) + 2)
+    ids = Index(files, [written(files, windows)]).search(queries, 10)[1]
+    assert recall(ids, exact(windows, queries, 10)) >= 0.95
 
 
 def test_segments_of_both_types_are_searched_and_fetched_together(files):

@@ -24,6 +24,7 @@ WINDOW_BITS = 20  # an id is its content's id, then its window's number; this ma
 
 # A segment of this size gets inverted lists. Prints are near-random, so no centroid tells where a match lies.
 LISTED_SIZE, LISTED_SPACES = 20_000, (SOUND, UPLOAD, TEXT)
+ENOUGH_CANDIDATES = 1000  # for a query, however alike they are
 PAIRS = 2**19  # of a query and a vector, that are compared at a time
 
 _in_use: WeakValueDictionary[str, Entries] = WeakValueDictionary()  # by path; a process loads a segment once
@@ -91,8 +92,8 @@ class Index:
             return _best(queries, k, (_nearest(queries, k, *block) for block in self._among(among)))
         parts = [self._load(segment) for segment in self._segments]
         found = [_nearest(queries, k, part.ids, part.vectors) for part in parts if not part.lists]
-        if proposed := [part.lists.search(queries, 2 * k + 16) for part in parts if part.lists]:
-            found.append(self.search(queries, k, _best(queries, 2 * k + 16, proposed)[1]))
+        if lists := [part.lists for part in parts if part.lists]:
+            found.append(self.search(queries, k, _proposed(queries, k, lists)))
         return _best(queries, k, found)
 
     def within(self, queries: Floats, cosine: float) -> tuple[Ids, Floats, Ids]:
@@ -155,6 +156,16 @@ def _shared(files: Files, segment: Segment) -> Entries:
 def _written(files: Files, encoder_id: str, space: str, joined: Joined, lists: InvertedLists | None) -> Segment:
     name = segment_files.write(files, joined, lists)
     return Segment(encoder_id, space, name, len(joined.ids), int(joined.ids[0]), int(joined.ids[-1]))
+
+
+def _proposed(queries: Floats, k: int, lists: list[InvertedLists]) -> Ids:
+    """Candidates for the `k` nearest. It takes more where cosines lie too close together for bytes to tell apart."""
+    wanted, margins = 2 * k + 16, 2 * max(each.error for each in lists) * np.linalg.norm(queries, axis=1)
+    while True:
+        cosines, ids = _best(queries, wanted, (each.search(queries, wanted) for each in lists))
+        if wanted >= ENOUGH_CANDIDATES or np.mean(cosines[:, k - 1] - margins < cosines[:, -1]) <= 0.5:
+            return ids
+        wanted *= 8
 
 
 def _nearest(queries: Floats, k: int, ids: Ids, vectors: Floats) -> tuple[Floats, Ids]:

@@ -69,8 +69,13 @@ class InvertedLists:
     def index(self) -> faiss.IndexIVF:
         return faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(self.data), len(self.data)))
 
+    @property
+    def error(self) -> float:
+        """The deviation that rounding gives a cosine."""
+        return 1 / (self.scale * math.sqrt(12))
+
     def search(self, queries: Floats, k: int) -> tuple[Floats, Ids]:
-        """Cosines to about two decimals, and ids. There are `k` of them if the segment has so many."""
+        """Rough cosines, and ids. There are `k` of them if the segment has so many."""
         index, scales = self.index, 127 / np.maximum(np.abs(queries).max(axis=1, keepdims=True), 1e-6)
         probes = index.nprobe + SCANNED * k * index.nlist // index.ntotal
         while True:
