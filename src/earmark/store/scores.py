@@ -1,7 +1,7 @@
 """What was heard in each content, in Parquet, under the name of the recogniser that heard it."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 from sqlalchemy import Connection, select
@@ -30,7 +30,10 @@ class Heard:
 
 
 def write(files: Files, by_content: dict[int, Heard]) -> Written:
-    rows = [asdict(heard) | {"content_id": content_id} for content_id, heard in by_content.items()]
+    rows = [
+        vars(heard) | {"content_id": key, "tags": list(map(vars, heard.tags)), "events": list(map(vars, heard.events))}
+        for key, heard in by_content.items()
+    ]
     table = pa.Table.from_pylist(rows, pa.schema({"content_id": pa.int64()} | HEARD_COLUMNS))
     return Written(files.write_table("scores", table), {key: bool(heard.tags) for key, heard in by_content.items()})
 
@@ -52,11 +55,11 @@ def load(db: Connection, files: Files, content_ids: Iterable[int]) -> dict[int, 
     tables = outputs.read(db, files, models.ids_of_kind(db, "recogniser"), content_ids)
     return {
         row["content_id"]: Heard(
-            scores=row["scores"],
+            scores=dict(row["scores"]),
             tags=[Tag(**tag) for tag in row["tags"]],
             events=[Event(**event) for event in row["events"]],
             model=row["model"],
         )
         for table in tables
-        for row in table.to_pylist(maps_as_pydicts="strict")
+        for row in table.to_pylist()
     }
