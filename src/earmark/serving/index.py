@@ -160,11 +160,14 @@ def _written(files: Files, encoder_id: str, space: str, joined: Joined, lists: I
 
 def _proposed(queries: Floats, k: int, lists: list[InvertedLists]) -> Ids:
     """Candidates for the `k` nearest. It takes more where cosines lie too close together for bytes to tell apart."""
-    wanted, margins = 2 * k + 16, 2 * max(each.error for each in lists) * np.linalg.norm(queries, axis=1)
+    wanted, errors = 2 * k + 16, max(each.error for each in lists) * np.linalg.norm(queries, axis=1)
     while True:
-        cosines, ids = _best(queries, wanted, (each.search(queries, wanted) for each in lists))
-        if wanted >= ENOUGH_CANDIDATES or np.mean(cosines[:, k - 1] - margins < cosines[:, -1]) <= 0.5:
-            return ids
+        found = zip(*(each.search(queries, wanted) for each in lists), strict=True)
+        cosines, ids = (np.stack(each, axis=1) for each in found)  # (query, segment, rank)
+        least = np.partition(cosines.reshape(len(queries), -1), -k)[:, -k]
+        is_cut_short = cosines[:, :, -1].max(axis=1) > least - 2 * errors
+        if wanted >= ENOUGH_CANDIDATES or is_cut_short.mean() <= 0.5:
+            return ids[cosines >= (least - 5 * errors)[:, None, None]]
         wanted *= 8
 
 
