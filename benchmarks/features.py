@@ -18,6 +18,7 @@ from measuring import EARMARK, Measured, measure
 from service import served, session
 
 from earmark import Earmark
+from earmark.records.stored import Label
 from earmark.serving import vectors
 from earmark.serving.encoder import unit
 from earmark.serving.fingerprints import DIMENSIONS, STORED
@@ -26,7 +27,6 @@ from earmark.serving.index import SOUND, Index
 from earmark.store import contents, labels, models, uploads
 from earmark.store.database import in_batches
 from earmark.store.home import Home
-from earmark.store.labels import Label
 from earmark.store.uploads import Upload
 from earmark.times import WHOLE
 

@@ -17,13 +17,13 @@ from sqlalchemy import Connection, func, insert, select, update
 from earmark.jobs.job import job_in
 from earmark.progress import unreported
 from earmark.records import Failure
+from earmark.records.stored import Model
 from earmark.serving import merging, vectors
 from earmark.serving.encoder import unit
 from earmark.serving.fingerprints import STORED
 from earmark.serving.frontend import tile_spans
 from earmark.store import clusters, contents, models, outputs, queue, schema, unscreened, uploads
 from earmark.store.home import Home
-from earmark.store.models import Model
 from earmark.store.outputs import Written
 from earmark.store.uploads import Upload
 from earmark.times import WHOLE, Timeline, to_samples

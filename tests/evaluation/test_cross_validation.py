@@ -7,7 +7,7 @@ from earmark import Earmark, EarmarkError
 from earmark.demo import write_wav
 from earmark.evaluation.splits import classes_of, fold_names, split, with_folds
 from earmark.ingest.items import Item
-from earmark.store.labels import Label
+from earmark.records.stored import Label
 from tests.helpers import pause, sound
 
 ITEMS = [Item(str(n), f"/{n}.wav", labels=(Label("abc"[n % 3]),), group=str(n // 4), topic="t") for n in range(120)]

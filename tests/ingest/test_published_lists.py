@@ -3,8 +3,8 @@ import pytest
 from earmark import EarmarkError
 from earmark.ingest.audio_root import AudioRoot
 from earmark.ingest.sources import Lookup, read_labelled, read_sources
+from earmark.records.stored import Label
 from earmark.settings.classes import ClassSettings
-from earmark.store.labels import Label
 from earmark.times import Crop, Span
 from tests.helpers import encode, tone
 

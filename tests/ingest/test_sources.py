@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from earmark import EarmarkError
 from earmark.ingest import tables
 from earmark.ingest.sources import read_labelled, read_sources
-from earmark.store.labels import Label
+from earmark.records.stored import Label
 from earmark.times import Crop, Span
 
 CLEAN = 'path,start,end,label,fold\na.wav,1.5,90,"Dog|Man, speaking",1\nsub/b.wav,,,none,2\nc.wav,,,Dog,2\n'

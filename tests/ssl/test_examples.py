@@ -6,6 +6,7 @@ import torch
 
 from earmark.ingest.flac import write_flac
 from earmark.ingest.samples import Chunk
+from earmark.records.stored import Label
 from earmark.serving.encoder import unit
 from earmark.ssl import excerpts
 from earmark.ssl.augment import change_speed
@@ -14,7 +15,7 @@ from earmark.ssl.holdout import held_out_groups
 from earmark.ssl.propagation import propagate
 from earmark.store.contents import Content
 from earmark.store.files import Files
-from earmark.store.labels import Label, LabelSet, Statement
+from earmark.store.labels import LabelSet, Statement
 from earmark.times import Span, Timeline
 from tests.helpers import RATE, tone
 

@@ -10,6 +10,7 @@ from sqlalchemy import delete
 
 from earmark.jobs.job import job_in
 from earmark.progress import unreported
+from earmark.records.stored import Model
 from earmark.store import (
     backlog,
     cluster_edits,
@@ -26,7 +27,6 @@ from earmark.store import (
 from earmark.store.backlog import Task
 from earmark.store.contents import HAS_AUDIO, Content, has_output
 from earmark.store.home import Home
-from earmark.store.models import Model
 from earmark.store.outputs import Written
 from earmark.store.uploads import Upload
 from earmark.times import WHOLE, Timeline

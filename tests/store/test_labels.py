@@ -1,7 +1,8 @@
 import numpy as np
 from numpy import nan
 
-from earmark.store.labels import Label, LabelSet, Statement
+from earmark.records.stored import Label
+from earmark.store.labels import LabelSet, Statement
 from earmark.times import Span
 
 CLASSES = ["cat", "dog", "siren"]

@@ -18,13 +18,13 @@ from earmark.ingest.samples import Chunk
 from earmark.jobs.frames import cached_frames
 from earmark.jobs.job import Job
 from earmark.jobs.material import gather
+from earmark.records.stored import Model
 from earmark.serving.encoder import ONNX_PART, Encoder, pool_windows
 from earmark.serving.recogniser import Recogniser
 from earmark.ssl import excerpts
 from earmark.ssl.recipe_teacher import load_teacher, sources_of
 from earmark.ssl.teacher import embeddings
 from earmark.store import models
-from earmark.store.models import Model
 from earmark.times import Timeline, to_seconds
 
 PROBE_PENALTY = 10  # C

@@ -13,8 +13,8 @@ from pathlib import Path
 from earmark.errors import EarmarkError
 from earmark.ingest.items import NO_CLASS, Item, label_named, printable
 from earmark.ingest.ontology import Ontology, label_key
+from earmark.records.stored import Label
 from earmark.settings.classes import ClassRule, ClassSettings
-from earmark.store.labels import Label
 
 
 class Fate(Enum):

@@ -9,7 +9,7 @@ from typing import Literal
 from earmark.ingest.inputs import Inputs
 from earmark.ingest.items import NO_CLASS, Item, printable
 from earmark.ingest.sources import Reading
-from earmark.store.labels import Label
+from earmark.records.stored import Label
 
 Place = Literal["local", "url", "missing"]
 

@@ -11,13 +11,14 @@ from earmark.jobs.cluster import batched
 from earmark.jobs.job import Job
 from earmark.jobs.retention import expire_again, restore
 from earmark.progress import Advance
+from earmark.records.stored import Model
 from earmark.serving import vectors
 from earmark.serving.index import SOUND, Index
 from earmark.serving.recogniser import Recogniser
 from earmark.store import contents, models, outputs, scores, unscreened, uploads
 from earmark.store.contents import Content
 from earmark.store.database import in_batches
-from earmark.store.models import FINGERPRINT, Model
+from earmark.store.models import FINGERPRINT
 from earmark.store.scores import Heard
 
 BATCH_S = 900

@@ -10,10 +10,10 @@ from earmark.jobs.job import job_in
 from earmark.jobs.material import gather
 from earmark.progress import Progress, unreported
 from earmark.records import Report
+from earmark.records.stored import NO_CLASS
 from earmark.serving.archive import find, require_sound, sound_of
 from earmark.store import label_edits, models
 from earmark.store.home import Home
-from earmark.store.labels import NO_CLASS
 from earmark.times import Span
 
 Edit = Callable[[Connection], list[str]]

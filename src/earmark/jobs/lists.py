@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 
 from earmark.ingest.sources import LabelledSource
 from earmark.jobs.job import Job
+from earmark.records.stored import Label
 from earmark.store import contents, label_edits, labels, uploads
-from earmark.store.labels import Label
 
 
 def store_labels(job: Job, source: LabelledSource) -> None:

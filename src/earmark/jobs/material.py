@@ -8,13 +8,13 @@ from sqlalchemy import Connection
 
 from earmark.jobs.job import Job
 from earmark.jobs.retention import restore
+from earmark.records.stored import Model
 from earmark.serving.examples import learnable_classes
 from earmark.ssl import excerpts
 from earmark.ssl.excerpts import Excerpt
 from earmark.store import contents, labels, models
 from earmark.store.contents import Content
 from earmark.store.labels import LabelSet
-from earmark.store.models import Model
 
 LEAST_POOL_GROWTH = 50  # recordings; fewer do not call for training, however small the pool was
 

@@ -3,11 +3,11 @@
 from earmark.jobs.backfill import backfill, embed, shortfall_text
 from earmark.jobs.job import Job
 from earmark.jobs.material import Material
+from earmark.records.stored import Model
 from earmark.serving import evidence
 from earmark.serving.gate import judge
 from earmark.serving.refit import Fitted, fit_recogniser
 from earmark.store import labels, models, outputs, versions
-from earmark.store.models import Model
 from earmark.store.versions import Decision
 
 

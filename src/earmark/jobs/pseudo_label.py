@@ -13,6 +13,7 @@ from earmark.jobs.job import Job
 from earmark.jobs.material import Material
 from earmark.jobs.training import trained
 from earmark.progress import Advance
+from earmark.records.stored import Model
 from earmark.serving.encoder import ONNX_PART
 from earmark.settings import Settings
 from earmark.ssl import excerpts
@@ -27,7 +28,6 @@ from earmark.ssl.student import Student, export
 from earmark.ssl.student_training import train_student
 from earmark.store import contents, labels, models, outputs, pseudo_labels, uploads
 from earmark.store.files import Files
-from earmark.store.models import Model
 
 
 def pseudo_label(job: Job, teacher: Model, pool: list[Excerpt]) -> None:

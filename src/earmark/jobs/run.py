@@ -7,8 +7,8 @@ from earmark.jobs.index import index
 from earmark.jobs.ingest import ingest
 from earmark.jobs.job import Job
 from earmark.jobs.material import Material, gather, is_teacher_due, pool_has_grown, pool_sample
-from earmark.store import models, outputs
-from earmark.store.models import Model
+from earmark.records.stored import Model
+from earmark.store import models, outputs, pseudo_labels
 
 
 def run(job: Job, items: list[Item], labelled: list[LabelledSource], retry_failed: bool = False) -> None:
@@ -57,8 +57,9 @@ def _teach(job: Job, material: Material, teacher: Model, hear_new: bool) -> None
         students = [models.by_id(db, student_id) for student_id in models.children(db, teacher.id)]
         if students and not hear_new:
             return
-        heard = outputs.contents_of(db, teacher.id)
         pool = pool_sample(job, db, unheard_by=teacher.id if students else None)
+        heard = outputs.contents_of(db, teacher.id, among={excerpt.content.id for excerpt in pool})
+        before = pseudo_labels.count(db, teacher.id)
     pool = [excerpt for excerpt in pool if excerpt.content.id not in heard]
     if students and not pool:
         return
@@ -66,7 +67,7 @@ def _teach(job: Job, material: Material, teacher: Model, hear_new: bool) -> None
 
     if pool:
         pseudo_label(job, teacher, pool)
-    if not students or pool_has_grown(max(each.facts["pool"] for each in students), len(heard) + job.report.pool_heard):
+    if not students or pool_has_grown(max(each.facts["pool"] for each in students), before + job.report.pool_heard):
         retrain_student(job, material, teacher)
     if job.home.owns_cache:
         job.home.cache.clear()

@@ -5,13 +5,13 @@ from itertools import repeat
 
 from earmark.jobs.backfill import SCORED_PAGE, scored_pages
 from earmark.jobs.job import Job
+from earmark.records.stored import Model
 from earmark.serving.moderation import blocking
 from earmark.serving.moderation.rules import why_idle
 from earmark.serving.moderation.screening import rule_flags, screen
 from earmark.serving.moderation.webhook import deliver
 from earmark.store import announcements, contents, models, outputs, queue, unscreened, uploads
 from earmark.store.database import in_batches
-from earmark.store.models import Model
 from earmark.store.scores import Heard
 
 

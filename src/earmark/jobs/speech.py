@@ -10,11 +10,11 @@ from earmark.jobs.backfill import committed, pages
 from earmark.jobs.cluster import batched
 from earmark.jobs.job import Job
 from earmark.progress import Advance
+from earmark.records.stored import Model
 from earmark.serving import merging, vectors
 from earmark.serving.speech import hearing
 from earmark.store import contents, models, schema, tallies, transcripts, uploads
 from earmark.store.contents import Content
-from earmark.store.models import Model
 from earmark.store.outputs import Written
 from earmark.store.transcripts import Transcripts
 

@@ -7,13 +7,14 @@ from sqlalchemy import Connection
 from earmark.errors import HomeBusyError
 from earmark.jobs.job import Job, job_in
 from earmark.progress import Progress
+from earmark.records.stored import Model
 from earmark.records.topics import TopicSummary
 from earmark.serving import vectors
 from earmark.serving.topics.electorate import MOST_CHOICES, electorate
 from earmark.serving.topics.overview import summary_of
 from earmark.store import cluster_edits, clusters, models
 from earmark.store.home import Home
-from earmark.store.models import Model, Role
+from earmark.store.models import Role
 
 
 def refit(job: Job, role: Role = "topics") -> Model | None:

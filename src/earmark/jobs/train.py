@@ -10,13 +10,14 @@ from earmark.jobs.job import Job
 from earmark.jobs.material import Material, pool_sample, recipe
 from earmark.jobs.training import trained
 from earmark.progress import Advance
+from earmark.records.stored import Model
 from earmark.ssl import excerpts
 from earmark.ssl.hub import fetch_all
 from earmark.ssl.recipe_teacher import AnyTeacher, train_recipe_teacher
 from earmark.ssl.teacher_training import train_teacher, with_speeds
 from earmark.store import models, uploads
 from earmark.store.files import Files
-from earmark.store.models import TAUGHT_PART, Model
+from earmark.store.models import TAUGHT_PART
 
 
 def train(job: Job, material: Material) -> Model:

@@ -8,8 +8,8 @@ from typing import TypeVar
 from earmark.errors import EarmarkError
 from earmark.jobs.job import Job
 from earmark.progress import Advance
+from earmark.records.stored import Model
 from earmark.store.files import Files
-from earmark.store.models import Model
 
 Network = TypeVar("Network")
 

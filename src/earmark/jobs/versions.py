@@ -11,8 +11,8 @@ from earmark.jobs.job import Job
 from earmark.jobs.material import gather
 from earmark.jobs.screening import fill_queue, screen_again, would_flag
 from earmark.records import Rescored
+from earmark.records.stored import Model
 from earmark.store import contents, models, scores, versions
-from earmark.store.models import Model
 from earmark.store.versions import Decision
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from earmark.records.stored import Model
 from earmark.serving.examples import window_targets
 from earmark.serving.gate import Evidence
 from earmark.serving.index import SOUND, Index
@@ -16,7 +17,6 @@ from earmark.store import contents, labels, models, uploads
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.labels import LabelSet
-from earmark.store.models import Model
 
 
 def gather(db: Connection, files: Files, live: Model, new: Fitted, training: LabelSet) -> list[Evidence]:

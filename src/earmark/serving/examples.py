@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.ingest.samples import Chunk, Floats
+from earmark.records.stored import NO_CLASS
 from earmark.serving.encoder import Encoder, unit
 from earmark.serving.frontend import TILE, tile_spans
 from earmark.serving.index import Index, vector_ids
 from earmark.serving.sampling import evenly
 from earmark.serving.synthetic import foreign_sound
 from earmark.store.contents import Content
-from earmark.store.labels import NO_CLASS, LabelSet
+from earmark.store.labels import LabelSet
 from earmark.store.pseudo_labels import PseudoLabel
 from earmark.times import Span
 

@@ -11,6 +11,7 @@ from earmark.ingest.fetching import read_each
 from earmark.ingest.items import Item
 from earmark.ingest.samples import Floats
 from earmark.records import Failure, Hit, Match, TextHit
+from earmark.records.stored import Model
 from earmark.serving.archive import find_one, require_sound, sound_of
 from earmark.serving.frontend import tile_spans
 from earmark.serving.index import SOUND, Index
@@ -24,7 +25,7 @@ from earmark.store import contents, models, outputs
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.home import Home
-from earmark.store.models import FINGERPRINT, Model
+from earmark.store.models import FINGERPRINT
 from earmark.times import Span, Timeline
 
 MAX_RESULTS = 10_000

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from earmark.ingest.samples import Floats
 from earmark.records import Event, Tag
+from earmark.records.stored import Model
 from earmark.serving.events import find_events, probability
 from earmark.serving.frontend import tile_spans
 from earmark.store.files import Files
-from earmark.store.models import Model
 from earmark.store.scores import Heard
 from earmark.times import Timeline
 

@@ -9,6 +9,7 @@ import safetensors.numpy
 from sqlalchemy import Connection
 
 from earmark.errors import MissingFileError
+from earmark.records.stored import Model
 from earmark.serving import examples
 from earmark.serving.calibration import calibrate, cross_fit, figures
 from earmark.serving.encoder import load_encoder
@@ -20,7 +21,6 @@ from earmark.store import contents, models, outputs, pseudo_labels, uploads
 from earmark.store.contents import Content
 from earmark.store.files import Files
 from earmark.store.labels import LabelSet, new_names
-from earmark.store.models import Model
 
 FOREIGN_PART = "foreign.safetensors"
 CORRECTED_SHARE = 0.25  # of a class's labels; past it, the teacher's guesses for that class are out of date

@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from earmark.errors import ConflictError
 from earmark.ingest.capture import capture_media
 from earmark.ingest.items import Item
+from earmark.records.stored import Model
 from earmark.serving import vectors
 from earmark.serving.index import SOUND, Index
 from earmark.serving.moderation.screening import screen
@@ -21,7 +22,6 @@ from earmark.serving.recogniser import Recogniser
 from earmark.store import contents, leftovers, models, outputs, scores, takedowns, transcripts, uploads
 from earmark.store.contents import Content
 from earmark.store.home import Home
-from earmark.store.models import Model
 from earmark.store.uploads import Upload
 from earmark.times import WHOLE
 

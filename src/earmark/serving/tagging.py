@@ -8,12 +8,12 @@ from sqlalchemy import Connection
 from earmark.errors import NoModelError
 from earmark.ingest.items import Item
 from earmark.records import Record
+from earmark.records.stored import Model
 from earmark.serving.listening import Ears, Listened, listen_to_all
 from earmark.serving.recogniser import Recogniser
 from earmark.serving.topics.lookup import TopicLookup, live_model
 from earmark.store import labels, models
 from earmark.store.home import Home
-from earmark.store.models import Model
 from earmark.store.scores import Heard
 
 

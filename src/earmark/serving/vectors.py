@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from earmark.ingest.flac import read_flac
 from earmark.ingest.samples import Floats
+from earmark.records.stored import Kind, Model
 from earmark.serving.encoder import load_encoder, pool_upload, pool_windows
 from earmark.serving.fingerprints import STORED
 from earmark.serving.frontend import tile_spans
@@ -26,7 +27,7 @@ from earmark.serving.index import (
 from earmark.store import outputs, segments
 from earmark.store.contents import Content
 from earmark.store.files import Files
-from earmark.store.models import FINGERPRINT, Kind, Model
+from earmark.store.models import FINGERPRINT
 from earmark.store.outputs import Written
 from earmark.store.segments import Segment
 

@@ -1,10 +1,10 @@
 """The teacher listens to excerpts of the pool."""
 
+from earmark.records.stored import Model
 from earmark.ssl.excerpts import Excerpt
 from earmark.ssl.frames import FrameCache
 from earmark.ssl.recipe_teacher import load_teacher
 from earmark.store import pseudo_labels
-from earmark.store.models import Model
 from earmark.store.outputs import Written
 from earmark.store.pseudo_labels import PseudoLabel
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from earmark.ingest.samples import Floats, as_floats
 from earmark.progress import Advance
+from earmark.records.stored import Model
 from earmark.settings.recipes import Recipe
 from earmark.ssl.classifier import Classifier, build_network, frames_of, hear, probabilities
 from earmark.ssl.device import best_device
@@ -23,7 +24,6 @@ from earmark.ssl.networks.layers import Network, pad_batch
 from earmark.ssl.recipe_training import train_recipe
 from earmark.ssl.teacher import BATCH, WEIGHTS_PART, Teacher, TeacherShape
 from earmark.store.files import Files
-from earmark.store.models import Model
 
 CENTRED_ON = 200  # excerpts
 _NO_HEAD: dict[str, Any] = {"head": "network", "reduction": "none"}

@@ -3,11 +3,10 @@
 from sqlalchemy import ColumnElement, Connection, delete, update
 
 from earmark.errors import ConflictError, NotFoundError, UsageError
-from earmark.records.stored import tidy
+from earmark.records.stored import NO_CLASS, tidy
 from earmark.store import given_topics, tallies
 from earmark.store.clusters import Cluster, listed, set_name, sizes, suggest_name
 from earmark.store.given_topics import key_of
-from earmark.store.labels import NO_CLASS
 from earmark.store.schema import cluster_members as members
 from earmark.store.schema import clusters
 

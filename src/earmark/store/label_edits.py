@@ -7,9 +7,9 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from earmark.errors import EarmarkError, UsageError
 from earmark.records import StoredLabel
-from earmark.records.stored import tidy
+from earmark.records.stored import NO_CLASS, Label, tidy
 from earmark.store.database import in_batches
-from earmark.store.labels import EDIT, LIST, NO_CLASS, ROUNDING_S, Label, add, named_classes, new_names
+from earmark.store.labels import EDIT, LIST, ROUNDING_S, add, named_classes, new_names
 from earmark.store.schema import labels, origins, renames, uploads, verdicts
 from earmark.times import Span, Timeline
 

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, delete, insert, select
 
-from earmark.records.stored import NO_CLASS as NO_CLASS
 from earmark.records.stored import Label
 from earmark.store.schema import contents, labels, origins, renames
 from earmark.times import Span

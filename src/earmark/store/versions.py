@@ -6,8 +6,8 @@ from typing import Literal
 from sqlalchemy import Connection, insert, select
 
 from earmark.records import ClassFigures, Version
+from earmark.records.stored import Model
 from earmark.store import models
-from earmark.store.models import Model
 from earmark.store.schema import decisions, timestamp
 from earmark.store.schema import models as models_table
 

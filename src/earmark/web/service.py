@@ -20,6 +20,7 @@ from earmark.ingest.items import Item, printable
 from earmark.ingest.samples import Chunk, Floats
 from earmark.ingest.scratch import scratch_folder
 from earmark.records import Record
+from earmark.records.stored import Model
 from earmark.serving.archive import Archive, with_id
 from earmark.serving.encoder import BATCH, load_encoder
 from earmark.serving.frontend import TILE
@@ -30,7 +31,6 @@ from earmark.settings import Settings
 from earmark.store import models
 from earmark.store.files import Files
 from earmark.store.home import Home
-from earmark.store.models import Model
 from earmark.store.uploads import Upload
 from earmark.web.workers import Workers
 

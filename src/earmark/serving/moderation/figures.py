@@ -3,10 +3,10 @@
 from sqlalchemy import Connection, func, select
 
 from earmark.records.moderation import QueueItem, RuleFigures
+from earmark.records.stored import NO_CLASS
 from earmark.serving.moderation.rules import why_idle, with_classes
 from earmark.settings import Settings
 from earmark.store import labels, queue
-from earmark.store.labels import NO_CLASS
 from earmark.store.schema import queue_items as items
 
 LATEST = 2000  # verdicts on a rule's items, and on audits

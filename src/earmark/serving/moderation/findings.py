@@ -4,8 +4,8 @@ from sqlalchemy import Connection
 
 from earmark.errors import UsageError
 from earmark.records.moderation import Decision, Finding, QueueItem
+from earmark.records.stored import NO_CLASS, Label
 from earmark.store import label_edits
-from earmark.store.labels import NO_CLASS, Label
 from earmark.times import Span, Timeline
 
 

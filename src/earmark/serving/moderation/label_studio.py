@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from earmark.errors import ConflictError, EarmarkError, NotFoundError, UsageError
 from earmark.records.moderation import Decision, Finding, Imported, QueueItem
+from earmark.records.stored import NO_CLASS
 from earmark.serving import playback
 from earmark.serving.archive import require_sound
 from earmark.serving.moderation import findings, reviews
@@ -19,7 +20,6 @@ from earmark.serving.moderation.screening import screen
 from earmark.store import contents, label_edits, queue
 from earmark.store.files import Files
 from earmark.store.home import Home
-from earmark.store.labels import NO_CLASS
 from earmark.times import Span
 
 CONTEXT_S = 3.0  # on either side of an item's stretch

@@ -4,6 +4,7 @@ from collections import deque
 
 from earmark.ingest.flac import read_flac
 from earmark.records import Utterance
+from earmark.records.stored import Model
 from earmark.serving import vectors
 from earmark.serving.speech.passages import Said, passages, spans_of, text_of
 from earmark.serving.speech.sentences import Sentences
@@ -11,7 +12,6 @@ from earmark.serving.speech.whisper import Transcription
 from earmark.store import transcripts
 from earmark.store.contents import Content
 from earmark.store.files import Files
-from earmark.store.models import Model
 from earmark.store.outputs import Written
 from earmark.store.transcripts import Transcripts
 

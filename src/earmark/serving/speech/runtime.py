@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
 
+from earmark.records.stored import Model
 from earmark.store.files import Files
-from earmark.store.models import Model
 
 TOKENIZER_PART = "tokenizer.json"
 

@@ -10,10 +10,10 @@ from tokenizers import Tokenizer
 
 from earmark.ingest.samples import Floats
 from earmark.ingest.watchdog import WATCHDOG
+from earmark.records.stored import Model
 from earmark.serving.encoder import unit
 from earmark.serving.speech.runtime import loaded
 from earmark.store.files import Files
-from earmark.store.models import Model
 
 MOST_TOKENS = 192  # more than 30 s of fast speech has
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from earmark.errors import UsageError
 from earmark.ingest.samples import Floats
 from earmark.records import TextHit, Utterance
+from earmark.records.stored import Model
 from earmark.serving.index import SOUND, TEXT, Index, content_ids, vector_ids
 from earmark.serving.recogniser import Recogniser
 from earmark.serving.search import SELECTIVE, Filter, Sieve, widening
@@ -17,7 +18,6 @@ from earmark.serving.speech.passages import passages, text_of
 from earmark.serving.speech.phrases import occurrences
 from earmark.store import labels, models, outputs, scores, transcripts
 from earmark.store.files import Files
-from earmark.store.models import Model
 from earmark.store.scores import Heard
 from earmark.store.transcripts import words_of
 

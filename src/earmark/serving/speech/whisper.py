@@ -14,11 +14,11 @@ from tokenizers import Tokenizer
 from earmark.ingest.samples import Chunk, Floats, Pcm, as_floats
 from earmark.ingest.watchdog import WATCHDOG
 from earmark.records import Utterance
+from earmark.records.stored import Model
 from earmark.serving.frontend import FRAME, HOP, hann_window, mel_filters
 from earmark.serving.speech.detection import Detector, Piece
 from earmark.serving.speech.runtime import loaded
 from earmark.store.files import Files
-from earmark.store.models import Model
 from earmark.times import SAMPLE_RATE
 
 BATCH = 4  # pieces

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from earmark.records.stored import NO_CLASS
 from earmark.records.topics import TopicKind
 from earmark.store import clusters, contents, given_topics, labels, models, outputs, schema, transcripts
 from earmark.store.given_topics import key_of
 from earmark.store.home import Home
-from earmark.store.labels import NO_CLASS
 from earmark.store.models import Role
 
 MOST_STATED = 3000  # uploads, shared evenly among the topics

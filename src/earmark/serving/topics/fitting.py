@@ -4,6 +4,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from earmark.ingest.samples import Floats
+from earmark.records.stored import Model
 from earmark.serving import vectors
 from earmark.serving.index import vector_ids
 from earmark.serving.topics.description import VIEWS, Describer, Parts, centred, centres_of, joined, stacked
@@ -12,7 +13,6 @@ from earmark.serving.topics.lookup import MOST_PARTS, saved
 from earmark.serving.topics.spreading import Stated, ballots_of, named_seeds, worth_of
 from earmark.store import models, uploads
 from earmark.store.home import Home
-from earmark.store.models import Model
 
 MOST_VOTERS = 4000  # parts of labelled uploads, and as many of the pool; but each upload has at least one
 

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from earmark.ingest.samples import Floats
 from earmark.records import Neighbour, Stretch, Topic, VotedTopic
+from earmark.records.stored import Model
 from earmark.serving.index import TOPIC, Ids, Index, content_ids, vector_ids
 from earmark.serving.recogniser import Svm
 from earmark.serving.topics.description import VIEWS, Damper, Describer, Parts, centred, joined, stacked
@@ -19,7 +20,7 @@ from earmark.store import models, segments, uploads
 from earmark.store.database import in_batches
 from earmark.store.files import Files
 from earmark.store.given_topics import key_of
-from earmark.store.models import Model, Role
+from earmark.store.models import Role
 from earmark.store.transcripts import Transcripts
 
 ARRAYS_PART = "topics.safetensors"

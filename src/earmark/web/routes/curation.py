@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from earmark.records.moderation import Block
+from earmark.records.stored import Label
 from earmark.serving.archive import require_sound, sound_of, with_id
 from earmark.serving.moderation import blocking
 from earmark.store import blocks, label_edits
-from earmark.store.labels import Label
 from earmark.web.guard import needs, router
 from earmark.web.routes.fields import ById, Fields, Name, Timed
 from earmark.web.routes.uploads import InPath
