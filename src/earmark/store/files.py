@@ -96,7 +96,7 @@ class Files:
 
         name = self.new_name(kind, ".parquet")
         with self.create(name) as file:
-            pq.write_table(table, file, compression="zstd")
+            pq.write_table(table, file, compression="zstd", use_dictionary=kind != "vectors")
         return name
 
     def read_table(self, name: str, content_ids: list[int]) -> pa.Table:
