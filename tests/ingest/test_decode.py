@@ -3,6 +3,8 @@ import errno
 import io
 import struct
 import tracemalloc
+import wave
+from pathlib import Path
 
 import av
 import numpy as np
@@ -67,6 +69,16 @@ def test_a_whole_file_is_not_partial_and_a_crop_past_its_end_is_refused(tmp_path
 @pytest.mark.parametrize("codec", ["pcm_u8", "pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le", "pcm_f64le"])
 def test_every_sample_format_has_the_same_level(tmp_path, codec):
     assert level(decoded(encode(tmp_path / "a.wav", [tone(1), tone(1)], codec))) == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("silence_s", [0, 1])
+def test_dts_in_a_wav_is_not_heard_as_noise(tmp_path, silence_s):
+    frame = np.fromfile(Path(__file__).parents[1] / "fixtures" / "tone.dts", ">i2")  # five periods of 431 Hz
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:
+        file.setparams((2, 2, 44_100, 0, "NONE", ""))
+        file.writeframes(bytes(4 * 44_100 * silence_s) + frame.astype("<i2").tobytes() * 300)
+    spectrum = np.abs(np.fft.rfft(decoded(tmp_path / "a.wav")[-2 * RATE : -RATE])) ** 2
+    assert spectrum[421:441].sum() > 0.95 * spectrum.sum()
 
 
 def test_channels_in_opposite_phase_do_not_cancel(tmp_path):

@@ -20,6 +20,8 @@ FORMATS = (
 EXACT_LENGTH = {"flac", "matroska", "mov"}  # others often declare a wrong length
 WAV_PLACEHOLDER_BYTES = 10**9  # a writer that cannot know the length states 0, or a size near 1, 2 or 4 GiB
 WAV_CHUNKS = 64  # the most that are passed on the way to the samples
+DTS_MARKS = (b"\x7f\xfe\x80\x01", b"\xfe\x7f\x01\x80", b"\x1f\xff\xe8\x00", b"\xff\x1f\x00\xe8")
+PROBED_BYTES = 2**19  # as far as FFmpeg looks for DTS in a stereo WAV
 PASSES = 4  # a demuxer that reads a file more often than this is going in circles
 
 
@@ -50,6 +52,8 @@ def open_container(path: Path, name: str) -> Iterator[InputContainer]:
         if not file.peek(1):
             raise InputError("undecodable", f"{name} is empty (0 bytes).")
         options = {"protocol_whitelist": "none", "format_whitelist": FORMATS}
+        if _is_plain_wav(file):
+            options["max_probe_packets"] = "1"
         try:
             container = av.open(file, "r", container_options=options)
         except (av.FFmpegError, OSError) as error:
@@ -59,6 +63,15 @@ def open_container(path: Path, name: str) -> Iterator[InputContainer]:
             yield container
         if file.error:
             raise file.error
+
+
+def _is_plain_wav(file: _MediaFile) -> bool:
+    """FFmpeg tries all its probers on a WAV's samples, lest they be DTS. That costs a clip more than tagging it."""
+    if file.peek(12)[8:12] != b"WAVE":
+        return False
+    head = file.read(PROBED_BYTES)
+    file.seek(0)
+    return not any(mark in head for mark in DTS_MARKS)
 
 
 def kind_of(container: InputContainer) -> str:
