@@ -65,7 +65,7 @@ def main() -> None:
                 train(trained, parts, args.frozen)
             Earmark(trained).index()
             home = Home(trained)
-            heard = list(listen_to_all(home.files, Tagger(home).encoder, home.settings, parts.test))
+            heard = list(listen_to_all(home.files, Tagger(home).ears, home.settings, parts.test))
 
             def accuracy(path: Path, heard: list = heard, test: list = parts.test) -> float:
                 earmark = Earmark(path)
