@@ -53,6 +53,15 @@ def test_an_unknown_window_that_sounds_like_the_class_is_not_held_against_it():
     assert margin() > margin(*[([1, 0, 0.3], 0)] * 9) + 0.01
 
 
+@pytest.mark.parametrize("place", range(4))
+def test_thinning_keeps_an_event_of_one_window(monkeypatch, place):
+    monkeypatch.setattr("earmark.serving.svm_fitting.MOST_WINDOWS", 100)
+    windows, targets = unit(np.random.default_rng(0).normal(size=(400, 32))), np.zeros((400, 1), np.float32)
+    targets[200 + place] = 1
+    margins = fit_svm([Example(windows, targets, 0, "", is_timed=True)]).margins(windows)
+    assert margins.argmax() == 200 + place and margins.max() > 0
+
+
 @pytest.mark.parametrize(("count", "classes"), [(6, 3), (1500, 40)])
 def test_each_svm_is_the_one_that_scikit_learn_finds(count, classes):
     rng = np.random.default_rng(0)

@@ -155,3 +155,9 @@ def test_merging_and_rebuilding_give_large_segments_their_lists(new_home, monkey
             assert np.array_equal(Index(home.files, parts).fetch(vector_ids(99, WINDOWS)[::-2]), windows[99][::-2])
         assert np.array_equal(Index(home.files, parts).search(windows[99], 3)[1], exact(windows, windows[99], 3))
         assert not home.query(lambda db: merging.needs_merge(db, encoder.id))
+
+
+def test_no_segment_is_rewritten_with_less_than_as_much_again():
+    sizes = [499_000] * 5 + [10] * 4
+    groups = merging._mergeable([Segment("e", SOUND, str(n), size, n, n) for n, size in enumerate(sizes)])
+    assert [[part.size for part in group] for group in groups] == [[499_000] * 2, [499_000] * 2, [10] * 4]

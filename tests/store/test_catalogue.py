@@ -54,6 +54,8 @@ def test_a_home_from_a_newer_version_is_refused(home):
         db.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(EarmarkError, match="newer Earmark"):
         Home(home.path).reading()
+    with pytest.raises(EarmarkError, match="newer Earmark"), home.writing():  # as by a server that was left running
+        pass
 
 
 @settings(max_examples=12)

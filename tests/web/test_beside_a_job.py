@@ -2,21 +2,23 @@ import itertools
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
+import pytest
+
 from earmark import Earmark
 from earmark.demo import write_wav
 from earmark.ingest.items import Item
-from earmark.serving import erasure, merging
+from earmark.serving import erasure, merging, submission
 from earmark.serving.encoder import ONNX_PART
-from earmark.serving.submission import submit
+from earmark.serving.moderation import screening
 from earmark.serving.tagging import live_encoder
-from earmark.store import leftovers, models, segments
+from earmark.store import leftovers, models, schema, segments, unscreened
 from earmark.store.home import Home
 from tests.helpers import RULES, add_settings, sound
 from tests.web.serving import eventually, served
 
 
 def post(earmark, name, path):
-    return submit(Home(earmark.home), lambda function, *arguments: function(*arguments), Item(name, path.name), path)
+    return submission.submit(Home(earmark.home), lambda work, *arguments: work(*arguments), Item(name, path.name), path)
 
 
 def strays(earmark):
@@ -132,3 +134,51 @@ def test_what_a_killed_server_never_committed_is_swept_later(trained, monkeypatc
     monkeypatch.setattr(leftovers, "SERVER_LINGER", leftovers.SERVER_LINGER * 0)
     trained.run()
     assert not strays(trained)
+
+
+def open_rules(earmark, upload_id):
+    return {item.rule for item in earmark.queue() if item.upload_id == upload_id}
+
+
+@pytest.mark.parametrize("job_commits", ["before", "after"])
+def test_a_job_that_examined_an_unscored_upload_loses_no_item(
+    moderated, tmp_path, monkeypatch, job_commits
+):
+    home, score, examined = Home(moderated.home), submission._score, []
+
+    def commit(turn):
+        if turn == job_commits:
+            with home.writing() as db:
+                screening._commit(db, home, examined.pop())
+
+    def score_beside_the_job(*arguments):
+        examined.append(home.query(lambda db: screening._examine(home, ["new"], db)))
+        assert "new" in examined[0].read
+        score(*arguments)
+        commit("before")
+
+    monkeypatch.setattr(submission, "_score", score_beside_the_job)
+    post(moderated, "new", write_wav(tmp_path / "new.wav", sound("siren", 2, 80)))
+    commit("after")
+    assert not examined and open_rules(moderated, "new") == {"siren"}
+
+
+def test_an_upload_posted_before_the_lookup_follows_a_new_encoder_meets_the_topics_rule(moderated, tmp_path):
+    moderated.discover_topics(5)
+    path = write_wav(tmp_path / "new.wav", sound("siren", 2, 80))
+    rule = f'[[rules]]\nname = "subject"\ntopic = "{moderated.tag(path)[0].topics[0].topic}"'
+    home = Home((earmark := add_settings(moderated.home, rule)).home)
+    earmark.index()
+
+    def change_facts(**facts):
+        with home.writing() as db:
+            lookup = models.in_role(db, "topics")
+            db.execute(schema.models.update().filter_by(id=lookup.id).values(facts=lookup.facts | facts))
+
+    change_facts(encoder="an earlier one")
+    post(earmark, "new", path)
+    assert open_rules(earmark, "new") == {"siren"}
+    change_facts(encoder=home.query(live_encoder).id)
+    earmark.index()
+    assert open_rules(earmark, "new") == {"siren", "subject"}
+    assert not home.query(unscreened.listed)

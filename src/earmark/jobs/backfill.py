@@ -1,13 +1,12 @@
 """Brings stored contents up to a model, a batch at a time: vectors on the cluster, and scores from those vectors."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TypeVar
 
 from sqlalchemy import Connection
 
 from earmark.jobs import tag_rates
-from earmark.jobs.cluster import batched
+from earmark.jobs.batches import committed, pages
 from earmark.jobs.job import Job
 from earmark.jobs.retention import expire_again, restore
 from earmark.progress import Advance
@@ -17,7 +16,6 @@ from earmark.serving.index import SOUND, Index
 from earmark.serving.recogniser import Recogniser
 from earmark.store import contents, models, outputs, scores, unscreened, uploads
 from earmark.store.contents import Content
-from earmark.store.database import in_batches
 from earmark.store.models import FINGERPRINT
 from earmark.store.scores import Heard
 
@@ -26,8 +24,6 @@ BATCH_CONTENTS = 200
 EMBEDDED_PAGE = 5000  # contents held in memory at a time
 RESTORED_PAGE = 500  # contents whose expired audio is on the disk again at a time
 SCORED_PAGE = 1000  # contents in a file of scores
-
-R = TypeVar("R")
 
 
 def embed(job: Job, encoder: Model, only: Iterable[int] | None = None) -> None:
@@ -79,31 +75,6 @@ def _embed_page(job: Job, encoder: Model, page: list[Content], advance: Advance)
             job.report.indexed = len(job.embedded)
 
 
-def committed(
-    job: Job,
-    work: Callable[[list[Content]], R],
-    commit: Callable[[Connection, R], set[int]],
-    page: list[Content],
-    limits: tuple[float, int],
-    advance: Advance,
-    crashed: Callable[[Content], R] | None = None,
-) -> Iterator[tuple[list[Content], R]]:
-    """Each batch with its result, once that is committed. The limits are a batch's seconds and contents.
-
-    A commit is refused by giving the contents that a server has done meanwhile. The others are then done again.
-    """
-    while page:
-        batches, page = batched(page, lambda content: content.timeline.kept_s, *limits), []
-        for batch, result in job.cluster.map(work, batches, crashed):
-            with job.home.writing() as db:
-                taken = commit(db, result)
-            advance(len(taken or batch))
-            if taken:
-                page += [content for content in batch if content.id not in taken]
-            else:
-                yield batch, result
-
-
 def tag(job: Job, model: Model, ids: list[int]) -> None:
     for heard in scored_pages(job, model, ids):
         with job.home.reading() as db:
@@ -129,13 +100,3 @@ def store_scores(job: Job, model: Model, heard: dict[int, Heard]) -> None:
     with job.home.writing() as db:
         scores.commit(db, job.home.files, model.id, written)
     job.report.tagged += len(heard)
-
-
-def pages(job: Job, title: str, ids: list[int], size: int) -> Iterator[tuple[list[Content], Advance]]:
-    if not ids:
-        return
-    advance = job.progress(title, len(ids))
-    for some in in_batches(ids, size):
-        with job.home.reading() as db:
-            page = list(contents.by_ids(db, some).values())
-        yield page, advance

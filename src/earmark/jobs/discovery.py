@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from earmark.errors import ConflictError, UsageError
 from earmark.ingest.samples import Floats
-from earmark.jobs.backfill import pages
+from earmark.jobs.batches import pages
 from earmark.jobs.job import Job
 from earmark.jobs.topics import refit
 from earmark.records.topics import TopicTrend

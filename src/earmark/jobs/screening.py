@@ -22,7 +22,7 @@ def fill_queue(job: Job) -> None:
     problem = deliver(home)
     _note_idle_rules(job)
     with home.reading() as db:
-        if flagged and (overflow := queue.counts(db)["overflow"]):
+        if flagged and (overflow := queue.count(db, *queue.in_queue("moderation", "overflow"))):
             job.note(f"Items held back by daily caps: {overflow:,}. `earmark queue --state overflow` lists them.")
         if problem:
             job.note(f"Items that wait for the webhook, as {problem}: {announcements.count(db):,}.")

@@ -6,7 +6,7 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from earmark.errors import EarmarkError
-from earmark.jobs.backfill import committed, pages
+from earmark.jobs.batches import committed, pages
 from earmark.jobs.cluster import batched
 from earmark.jobs.job import Job
 from earmark.progress import Advance

@@ -64,13 +64,18 @@ def _windows(table: pa.Table) -> dict[int, Floats]:
 
 
 def _mergeable(parts: list[Segment]) -> list[list[Segment]]:
-    """A segment is rewritten only with as much again, so each vector is rewritten a logarithmic number of times."""
-    loose = sorted((part for part in parts if part.size < MERGED_SIZE // 2), key=lambda part: part.size)
+    loose = [part for part in parts if part.size < MERGED_SIZE // 2]
     if len(loose) <= LOOSE_SEGMENTS and sum(part.size for part in loose if part.size < LISTED_SIZE) < LISTED_SIZE:
         return []
-    while len(loose) > 1 and 2 * loose[-1].size > sum(part.size for part in loose):
-        loose.pop()
-    loose.sort(key=lambda part: part.first_id)
+    loose = sorted(_balanced(loose), key=lambda part: part.first_id)
     bins = np.cumsum([part.size for part in loose]) // MERGED_SIZE
     groups = ([part for _, part in group] for _, group in groupby(zip(bins, loose, strict=True), lambda x: x[0]))
-    return [group for group in groups if len(group) > 1]
+    return [group for group in map(_balanced, groups) if len(group) > 1]
+
+
+def _balanced(parts: list[Segment]) -> list[Segment]:
+    """A segment is rewritten only with as much again, so each vector is rewritten a logarithmic number of times."""
+    kept = sorted(parts, key=lambda part: part.size)
+    while kept and 2 * kept[-1].size > sum(part.size for part in kept):
+        kept.pop()
+    return kept

@@ -99,7 +99,7 @@ class Sieve:
         return {key: kept for key, own in found.items() if (kept := [x for x in own if x.id != only.leave_out])}
 
     def shortlists(self) -> Iterator[set[int]]:
-        """Ever narrower sets of contents that are likely to pass, for when too few of the query's nearest have."""
+        """Sets of contents that are likely to pass, for when too few of the query's nearest have."""
         allowed = set(uploads.content_ids(self._db, None, *self.conditions)) if self.conditions else None
         if allowed is not None:
             yield allowed

@@ -1,6 +1,6 @@
 """A segment's file: a header, its exact vectors, their ids in ascending order, and perhaps inverted lists.
 
-It is mapped and used where it lies, so opening one costs the same at any size.
+On a disk it is mapped and used where it lies, so opening one costs the same at any size.
 """
 
 import shutil

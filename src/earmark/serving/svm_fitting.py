@@ -1,5 +1,6 @@
 """Fits the recogniser's SVMs, one for each class."""
 
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -13,7 +14,7 @@ from earmark.serving.svm_solver import first_guess, solve
 from earmark.store.database import in_batches
 
 PENALTY = 0.1  # C
-MOST_WINDOWS = 40_000  # in all; beyond it, recordings are thinned
+MOST_WINDOWS = 40_000  # in all; beyond it, recordings are thinned to about so many
 FULL_WEIGHT_WINDOWS = 10  # a recording counts for more with its length, up to this
 LEAST_FOCUSED = 5  # windows; a label over no more than this holds for all of them
 UNLIKE = 0.5  # of the usual cosine between a class's windows and their mean
@@ -23,9 +24,10 @@ BLOCK = 32  # classes that are solved together
 
 def fit_svm(examples: list[Example]) -> Svm:
     stride = -(-sum(len(example.windows) for example in examples) // MOST_WINDOWS)
-    windows = np.concatenate([example.windows[::stride] for example in examples])
-    targets = np.concatenate([example.targets[::stride] for example in examples]).T.copy()  # (class, window)
-    counts = np.array([len(example.windows[::stride]) for example in examples])
+    examples = [_thinned(example, stride) for example in examples] if stride > 1 else examples
+    windows = np.concatenate([example.windows for example in examples])
+    targets = np.concatenate([example.targets for example in examples]).T.copy()  # (class, window)
+    counts = np.array([len(example.windows) for example in examples])
     shares = np.minimum(counts, FULL_WEIGHT_WINDOWS) ** 0.5 / counts
     weights = np.repeat(shares * [example.weight for example in examples], counts).astype(np.float32)
     focusable = [
@@ -50,6 +52,14 @@ def fit_svm(examples: list[Example]) -> Svm:
             focused = [_focused(targets[column], rows, found[column], long[column]) for column in again]
             found[again] = fitted(np.stack(focused), found[again])
     return Svm(found[:, :-1].T.copy(), found[:, -1].copy())
+
+
+def _thinned(example: Example, stride: int) -> Example:
+    """The count starts again wherever a class comes or goes, so that no short event is lost."""
+    present, rows = example.targets == 1, np.arange(len(example.windows))
+    is_first = np.append(True, (present[1:] != present[:-1]).any(axis=1))
+    kept = (rows - np.maximum.accumulate(rows * is_first)) % stride == 0
+    return replace(example, windows=example.windows[kept], targets=example.targets[kept])
 
 
 def _costs(windows: Floats, targets: NDArray, weights: Floats) -> Floats:

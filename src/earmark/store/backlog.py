@@ -1,6 +1,6 @@
 """Finds a stage's work among the contents that have changed since it last looked, and not in the whole archive.
 
-Whatever changes a content's uploads, audio or outputs moves it to the end of `changes`, in the same transaction.
+Whatever can give a stage work on a content moves it to the end of `changes`, in the same transaction.
 Writers take turns, so the numbers there follow the order of commits. A task's mark says that none of its work lies at
 or before that number. A task without a mark, such as a new model's, looks at everything.
 """

@@ -21,6 +21,7 @@ CATALOGUE = "catalogue.sqlite"
 BUSY_TIMEOUT_S = 60
 CONNECT_TIMEOUT_S = 15
 WRITE_LOCK, JOB_LOCK = (f"hashtext('earmark ' || current_schema()), {number}" for number in (1, 2))  # PostgreSQL's
+_REVISION = text("SELECT version_num FROM alembic_version")
 
 T = TypeVar("T")
 
@@ -52,16 +53,19 @@ def revision_of(engine: Engine) -> str | None:
     with engine.connect() as db:
         if not inspect(db).has_table("alembic_version"):
             return None
-        return db.scalar(text("SELECT version_num FROM alembic_version"))
+        return db.scalar(_REVISION)
 
 
 def up_to_date(engine: Engine) -> Engine:
-    revision = revision_of(engine)
-    if revision and revision > REVISION:
-        raise EarmarkError(f"{_name(engine)} was written by a newer Earmark (schema {revision}). Upgrade Earmark.")
-    if revision != REVISION:
+    if (revision := revision_of(engine)) != REVISION:
+        _refuse_newer(engine, revision)
         _migrate(engine)
     return engine
+
+
+def require_known(db: Connection) -> None:
+    """A newer Earmark may have migrated the catalogue since this process opened it."""
+    _refuse_newer(db.engine, db.scalar(_REVISION))
 
 
 def writing(engine: Engine) -> Engine:
@@ -111,6 +115,11 @@ def _explain(context: ExceptionContext) -> EarmarkError | None:
             cause = str(context.original_exception).splitlines()[0]
             return EarmarkError(f"{_name(context.engine)} cannot be used: {cause}.")
     return None
+
+
+def _refuse_newer(engine: Engine, revision: str | None) -> None:
+    if revision and revision > REVISION:
+        raise EarmarkError(f"{_name(engine)} was written by a newer Earmark (schema {revision}). Upgrade Earmark.")
 
 
 def _name(engine: Engine) -> str:

@@ -84,6 +84,7 @@ class Home:
     def writing(self) -> Iterator[Connection]:
         """One transaction. Write its files first: they come to exist when it commits."""
         with database.writing(self._engine).begin() as db:
+            database.require_known(db)
             if self._run and runs.was_given_up(db, self._run):  # its uncommitted files may have been swept
                 raise EarmarkError("This job lost its lock on the catalogue, and another has taken over. Run it again.")
             yield db

@@ -74,7 +74,7 @@ def admit(db: Connection, kind: ItemKind, rule: str | None, cap: int | None, sin
     own = [items.c.kind == kind, *([] if rule is None else [items.c.rule == rule])]
     # An audit is a random sample, so its scores must not decide which are heard.
     order = items.c.content_key if kind == "audit" else items.c.score.desc()
-    query = select(items.c.id).where(*own, items.c.opened_at.is_(None), items.c.state == "overflow").order_by(order)
+    query = select(items.c.id).where(*own, items.c.state == "overflow").order_by(order)
     if cap is not None:
         opened = db.execute(select(func.count()).where(*own, items.c.opened_at >= today)).scalar_one()
         query = query.where(items.c.created_at >= min(today, since)).limit(max(0, cap - opened))

@@ -279,7 +279,8 @@ unscreened = Table(
     "unscreened",
     metadata,
     Column("upload_id", Text, ForeignKey("uploads.id", ondelete="CASCADE"), primary_key=True),
-    Column("is_new", Boolean, nullable=False),  # it has yet to be compared with the block list
+    Column("is_new", Boolean, nullable=False),
+    Column("ticket", Integer, nullable=False, server_default="0"),
 )
 
 # Items and verdicts outlive their uploads, so they name an id and a hash, and refer to no row.
@@ -310,6 +311,7 @@ queue_items = Table(
     UniqueConstraint("upload_id", "content_key", "kind", "rule", "part"),
     Index("ix_queue_items_state", "state", "severity", "score"),
     Index("ix_queue_items_kind", "kind", "rule", "opened_at"),
+    Index("ix_queue_items_rule", "state", "kind", "rule", "created_at"),
     sqlite_autoincrement=True,
 )
 

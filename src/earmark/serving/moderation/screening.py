@@ -1,6 +1,7 @@
 """Applies the rules and the block list to uploads, and commits what they flag."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import partial
 
 from sqlalchemy import Connection
@@ -10,7 +11,7 @@ from earmark.serving.moderation import blocking
 from earmark.serving.moderation.blocking import Copy
 from earmark.serving.moderation.opening import admit
 from earmark.serving.moderation.rules import Rules
-from earmark.serving.moderation.subjects import SubjectRules
+from earmark.serving.moderation.subjects import SubjectRules, lacks_lookup
 from earmark.store import contents, labels, outputs, queue, scores, unscreened, uploads
 from earmark.store.contents import Content
 from earmark.store.database import in_batches
@@ -19,24 +20,28 @@ from earmark.store.models import FINGERPRINT
 from earmark.store.queue import Flag
 from earmark.store.schema import now
 from earmark.store.scores import Heard
+from earmark.store.unscreened import Request
 
 PAGE = 1000  # uploads
 
 Batch = list[tuple[str, Content]]
 
 
+@dataclass(frozen=True)
+class Examined:
+    read: dict[str, tuple[int, Request]]  # each upload's content and request, as they were
+    flags: list[Flag]
+    copies: list[Copy]
+    is_final: bool  # every rule could be applied
+
+
 def screen(home: Home, upload_ids: list[str]) -> int:
     """Of those that are unscreened. Gives the number of new items. Caps are applied last, so the best get through."""
     flagged, started = 0, now()
     for page in in_batches(upload_ids, PAGE):
-        batch, flags, copies = home.query(partial(_examine, home, page))
+        examined = home.query(partial(_examine, home, page))
         with home.writing() as db:
-            current = uploads.by_ids(db, page)
-            ids = {key for key, content in batch if key in current and current[key].content_id == content.id}
-            flags = [flag for flag in flags if flag.upload_id in ids]
-            queue.follow_rules(db, list(ids), flags)
-            flagged += queue.add(db, flags + blocking.flags(db, home, copies))
-            unscreened.remove(db, ids)
+            flagged += _commit(db, home, examined)
     with home.writing() as db:
         admit(db, home.settings, started)
     return flagged
@@ -61,14 +66,26 @@ def rule_flags(db: Connection, home: Home, batch: Batch, heard: dict[int, Heard]
     return flags
 
 
-def _examine(home: Home, upload_ids: list[str], db: Connection) -> tuple[Batch, list[Flag], list[Copy]]:
+def _examine(home: Home, upload_ids: list[str], db: Connection) -> Examined:
     """An upload that a server has yet to fingerprint is left for it."""
-    is_new = unscreened.among(db, upload_ids)
-    found = uploads.by_ids(db, is_new)
+    asked = unscreened.among(db, upload_ids)
+    found = uploads.by_ids(db, asked)
     stored = contents.by_ids(db, {upload.content_id for upload in found.values() if upload.content_id})
     printed = outputs.contents_of(db, FINGERPRINT, among=stored)
     batch = [(upload.id, stored[upload.content_id]) for upload in found.values() if upload.content_id]
     batch = [(key, content) for key, content in batch if content.id in printed or not content.audio_file]
     flags = rule_flags(db, home, batch, scores.load(db, home.files, stored)) if home.settings.rules else []
-    new = [(key, content) for key, content in batch if is_new[key] and content.id in printed]
-    return batch, flags, blocking.copies_among(db, home.files, new)
+    new = [(key, content) for key, content in batch if asked[key].is_new and content.id in printed]
+    copies = blocking.copies_among(db, home.files, new)
+    return Examined({key: (x.id, asked[key]) for key, x in batch}, flags, copies, not lacks_lookup(db, home))
+
+
+def _commit(db: Connection, home: Home, examined: Examined) -> int:
+    """An upload that has been scored, transcribed, judged or screened meanwhile is left to whoever did that."""
+    asked, current = unscreened.among(db, list(examined.read)), uploads.by_ids(db, examined.read)
+    ids = {key for key, upload in current.items() if (upload.content_id, asked.get(key)) == examined.read[key]}
+    flags = [flag for flag in examined.flags if flag.upload_id in ids]
+    if examined.is_final:
+        queue.follow_rules(db, list(ids), flags)
+        unscreened.remove(db, ids)
+    return queue.add(db, flags + blocking.flags(db, home, examined.copies))

@@ -8,9 +8,9 @@ from earmark.records import Stretch
 from earmark.records.moderation import QueueItem
 from earmark.serving.speech.phrases import occurrences
 from earmark.serving.topics.electorate import awaiting_words
-from earmark.serving.topics.lookup import TopicLookup
+from earmark.serving.topics.lookup import TopicLookup, live_model
 from earmark.settings.moderation import Rule
-from earmark.store import clusters, transcripts
+from earmark.store import clusters, models, transcripts
 from earmark.store.contents import Content
 from earmark.store.given_topics import key_of
 from earmark.store.home import Home
@@ -67,6 +67,12 @@ class SubjectRules:
             return [Stretch(run[0].start_s, run[-1].end_s, 1.0) for run in runs]
         topics = [x for x in self._topics.get(content.id, []) if key_of(x.topic) == self._topic_of[rule.name]]
         return [each for topic in topics for each in topic.stretches]
+
+
+def lacks_lookup(db: Connection, home: Home) -> bool:
+    """Whether a topic's rule must wait, as a new model has gone live and the lookup has yet to be fitted to it."""
+    has_rule = any(rule.topic for rule in home.settings.rules)
+    return has_rule and models.in_role(db, "topics") != live_model(db, "topics")
 
 
 def _reason(rule: Rule, best: Stretch, count: int) -> str:

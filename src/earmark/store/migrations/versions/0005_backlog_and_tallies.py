@@ -53,3 +53,5 @@ def upgrade() -> None:
         op.drop_index(f"ix_{table}_{columns[0]}")
         op.create_index(f"ix_{table}_{columns[0]}", table, columns)
     op.create_index("ix_retired_files_file", "retired_files", ["file"])
+    op.create_index("ix_queue_items_rule", "queue_items", ["state", "kind", "rule", "created_at"])
+    op.add_column("unscreened", sa.Column("ticket", sa.Integer(), nullable=False, server_default="0"))
