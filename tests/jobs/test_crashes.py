@@ -3,12 +3,14 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from benchmarks.states import differences, state_of
 from earmark import Earmark, EarmarkError
 from earmark.demo import write_wav
 from tests.helpers import sound, tone
+from tests.servers import wait_for
 
 DIES_AT = """
 import os, signal, sys
@@ -32,6 +34,18 @@ def test_a_driver_that_is_killed_stage_after_stage_ends_with_what_an_undisturbed
     assert (report.teacher, report.encoder, report.indexed < 35) == (None, None, True)
     assert differences(state_of(home), state_of(trained_home)) == []
     assert [run.outcome for run in Earmark(home).runs()] == ["killed"] * 3 + ["done"]
+
+
+def test_sigterm_stops_a_job_in_good_order(home, sounds):
+    command = [sys.executable, "-m", "earmark", "--home", home, "run", sounds.pool, "--labeled", sounds.seed]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
+        wait_for(lambda: any(home.glob("audio/*/*.flac")), job)  # so Ray has started
+        children = psutil.Process(job.pid).children(recursive=True)
+        job.terminate()
+        said = job.communicate(timeout=120)[1]
+    assert job.returncode == 130 and "Stopped." in said and "SIGTERM received" not in said and "Traceback" not in said
+    assert [(run.outcome, run.error) for run in Earmark(home).runs()] == [("failed", "It was stopped.")]
+    assert children and all(each.status() == "zombie" for each in psutil.wait_procs(children, 30)[1])
 
 
 @pytest.fixture

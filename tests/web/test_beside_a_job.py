@@ -141,9 +141,7 @@ def open_rules(earmark, upload_id):
 
 
 @pytest.mark.parametrize("job_commits", ["before", "after"])
-def test_a_job_that_examined_an_unscored_upload_loses_no_item(
-    moderated, tmp_path, monkeypatch, job_commits
-):
+def test_a_job_that_examined_an_unscored_upload_loses_no_item(moderated, tmp_path, monkeypatch, job_commits):
     home, score, examined = Home(moderated.home), submission._score, []
 
     def commit(turn):

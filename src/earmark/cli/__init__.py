@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -15,6 +16,7 @@ YOUNG_OBJECTS = 50_000  # between collections
 
 def main(arguments: list[str] | None = None) -> None:
     _collect_less()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as orderly as Ctrl-C
     # Importing a module adds its commands.
     from earmark.cli import stages, queries, topics, curation, moderation, evaluation, operations, service  # noqa: F401, I001
     from earmark.cli.app import app

@@ -1,7 +1,6 @@
 """The commands for the HTTP service and its tokens."""
 
 import json
-import signal
 from functools import partial
 from typing import Annotated
 
@@ -24,7 +23,6 @@ def serve(
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
     """Serve the HTTP API and the review page."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again when it has shut down
     with opened(context.obj, bars=False) as earmark:
         earmark.serve(port, host, partial(say, stderr=True))
 

@@ -67,6 +67,9 @@ def show_text_hits(hits: list[TextHit]) -> None:
 
 
 def show_hits(hits: list[Hit]) -> None:
+    if not hits:
+        say("No other stored upload passes the filters. `earmark labels` and `earmark topics list` give their names.")
+        return
     rows = [(f"{hit.score:.3f}", hit.id, stretch(hit.start_s, hit.end_s), short(hit.source)) for hit in hits]
     table(("score", "id", "best part", "source"), rows)
 

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -77,10 +78,15 @@ def _logged(title: str, total: int) -> Advance:
 
     def advance(steps: int) -> None:
         nonlocal done, logged
+        reminder.cancel()
         done += steps
         now = time.monotonic()
         if now - logged >= (QUIET_S if done >= total else LOG_EVERY_S):
             logged = now
             say(f"{title}: {done:,} of {total:,} in {now - started:.0f} s", stderr=True)
 
+    reminder = threading.Timer(LOG_EVERY_S, advance, [0])  # the student prepares for a minute before its first step
+    reminder.daemon = True
+    if total:
+        reminder.start()
     return advance

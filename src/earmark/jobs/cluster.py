@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -67,8 +69,14 @@ class Cluster(ExitStack):
     def _connected(self) -> Any:
         import ray  # slow, and a night with nothing new does without it
 
-        if ray.is_initialized():
-            return ray
+        if not ray.is_initialized():
+            before = signal.getsignal(signal.SIGTERM)
+            self._start(ray)
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, before)  # Ray's own handler dumps a stack, as if it had crashed
+        return ray
+
+    def _start(self, ray: Any) -> None:
         if address := self._settings.ray_address or os.environ.get("RAY_ADDRESS"):
             try:
                 ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
@@ -77,7 +85,6 @@ class Cluster(ExitStack):
             self.callback(ray.shutdown)
         else:
             self.enter_context(embedded_ray(self._settings.worker_count))
-        return ray
 
 
 def batched(items: Iterable[T], weight: Callable[[T], float], most_weight: float, most_items: int) -> list[list[T]]:

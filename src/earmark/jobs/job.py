@@ -73,7 +73,8 @@ def job_in(home: Home, command: str, progress: Progress, cluster: Cluster | None
         except BaseException as error:
             with suppress(EarmarkError, OSError):  # the first error is the one to show
                 leftovers.sweep(own)  # first, as the disk may be full
-                job.record("failed", printable(str(error)) or type(error).__name__)
+                cause = "It was stopped." if isinstance(error, KeyboardInterrupt) else printable(str(error))
+                job.record("failed", cause or type(error).__name__)
                 _tidy(job)
             raise
     with home.reading() as db:

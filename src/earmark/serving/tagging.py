@@ -12,7 +12,7 @@ from earmark.records.stored import Model
 from earmark.serving.listening import Ears, Listened, listen_to_all
 from earmark.serving.recogniser import Recogniser
 from earmark.serving.topics.lookup import TopicLookup, live_model
-from earmark.store import labels, models
+from earmark.store import labels, models, runs
 from earmark.store.home import Home
 from earmark.store.scores import Heard
 
@@ -69,6 +69,8 @@ def _transcriber(db: Connection) -> Model:
 
 
 def _why_no_recogniser(db: Connection) -> str:
+    if any((run.command, run.outcome) == ("run", "running") for run in runs.latest(db, 1)):
+        return "There is no model yet. A run has not ended, as `earmark runs` shows."
     if labels.named_classes(db):
         return "There is no model yet, though there are labels. Run `earmark run`, which trains one or says why not."
     return (

@@ -44,7 +44,9 @@ def require_libraries(recipe: Recipe) -> None:
     from importlib.util import find_spec
 
     if recipe.head == "xgboost" and not find_spec("xgboost"):
-        raise EarmarkError('XGBoost is in an extra. In Earmark\'s folder, run: pip install ".[research]"')
+        raise EarmarkError(
+            'XGBoost is in an extra. Run: pip install "PATH[research]", with Earmark\'s folder or wheel.'
+        )
 
 
 def fit_head(vectors: NDArray, targets: NDArray, recipe: Recipe) -> Head:
