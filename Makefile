@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: setup demo test test-models lint
@@ -21,8 +21,10 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Earmark needs Python 3.11 or later: make PYTHON=...")'
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	@$(PYTHON) --version || { echo "Earmark needs Python $$(cat $<). Install it, or name it: make PYTHON=..."; exit 1; }
+	$(PYTHON) -m venv --clear .venv
+
+.venv/installed: pyproject.toml .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --editable '.[dev]'
 	touch $@

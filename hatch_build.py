@@ -11,8 +11,8 @@ from urllib.request import urlopen
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-PACKAGE, VERSION = "wavesurfer.js", "8.1.2"
-SHA512 = "c/hjdqWqoWTleFKJCnS4Ip0k0mvEDnT+mLpn3SGAcMUEn29rWCdYeFiZ5y4w4WCzImPjnU5xiQzKJMKkOBXFgg=="  # npm's "integrity"
+PACKAGE, VERSION = "wavesurfer.js", "8.1.7"
+SHA512 = "MFALSYlC5GmsJNxshkHZwHU1v7qnzRuxzLFNwvCc1FCT33naHGxHTL7QjlDuY5a0jdsqwqqyIsw9+9BIwPMuLA=="  # npm's "integrity"
 PLUGINS = ("regions", "spectrogram", "timeline")
 FILES = ("LICENSE", "dist/wavesurfer.esm.js", *(f"dist/plugins/{name}.esm.js" for name in PLUGINS))
 

@@ -26,7 +26,7 @@ class Embeddings:
     query_clips: np.ndarray
 
     @classmethod
-    def of_clips(cls, encoder: Encoder) -> "Embeddings":
+    def of_clips(cls, encoder: Encoder) -> Embeddings:
         def windows(audio: np.ndarray) -> np.ndarray:
             samples = (audio * (30_000 / max(np.abs(audio).max(), 1e-9))).astype(np.int16)
             return pool_windows(encoder.embed_tiles([Chunk(0, samples)]), Timeline.of([(0, len(samples))]))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from piper import PiperVoice
+from piper_tts import PiperVoice
 
 from earmark.settings import DEFAULT_VOICES
 from earmark.ssl.hub import voice_file

@@ -49,7 +49,7 @@ def _is_same(a: object, b: object) -> bool:
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(_is_same(a[key], b[key]) for key in a)
     if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(_is_same, a, b))
+        return len(a) == len(b) and all(map(_is_same, a, b, strict=True))
     if isinstance(a, float | np.ndarray) or isinstance(b, float | np.ndarray):
         return a is not None and b is not None and np.shape(a) == np.shape(b) and np.allclose(a, b, 0, TOLERANCE)
     return a == b

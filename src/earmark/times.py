@@ -22,7 +22,7 @@ class Span:
     end_s: float
 
     @classmethod
-    def of(cls, start_s: float | None, end_s: float | None) -> "Span | None":
+    def of(cls, start_s: float | None, end_s: float | None) -> Span | None:
         """From times that a user gave."""
         if start_s is None and end_s is None:
             return None
@@ -36,7 +36,7 @@ class Span:
     def length_s(self) -> float:
         return self.end_s - self.start_s
 
-    def overlap_s(self, other: "Span") -> float:
+    def overlap_s(self, other: Span) -> float:
         return max(0.0, min(self.end_s, other.end_s) - max(self.start_s, other.start_s))
 
 
@@ -53,11 +53,11 @@ class Crop:
         return f"{to_samples(self.start_s)}-{'' if self.end_s is None else to_samples(self.end_s)}"
 
     @classmethod
-    def of_key(cls, key: str) -> "Crop":
+    def of_key(cls, key: str) -> Crop:
         start, end = key.split("-")
         return cls(to_seconds(int(start)), to_seconds(int(end)) if end else None)
 
-    def overlaps(self, other: "Crop") -> bool:
+    def overlaps(self, other: Crop) -> bool:
         ends = [to_samples(crop.end_s) for crop in (self, other) if crop.end_s is not None]
         return all(to_samples(max(self.start_s, other.start_s)) < end for end in ends)
 
@@ -72,7 +72,7 @@ class Timeline:
     kept: tuple[tuple[int, int], ...] = ()
 
     @classmethod
-    def of(cls, kept: Iterable[Sequence[int]]) -> "Timeline":
+    def of(cls, kept: Iterable[Sequence[int]]) -> Timeline:
         return cls(tuple((start, end) for start, end in kept))
 
     @property

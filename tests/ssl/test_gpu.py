@@ -46,7 +46,7 @@ def error(found, expected):
 
 
 def same_weights(one, other):
-    return all(map(torch.equal, one.state_dict().values(), other.state_dict().values()))
+    return all(map(torch.equal, one.state_dict().values(), other.state_dict().values(), strict=True))
 
 
 @on_each_device
@@ -77,7 +77,7 @@ def test_clips_of_mixed_lengths_keep_their_own_frames_in_a_batch(name):
     with torch.inference_mode():
         together = load_backbone(name).frames_of_each(audio)
     for clip, layers in zip(audio, together, strict=True):
-        assert max(map(error, layers, extract(name, clip))) < 0.05
+        assert max(map(error, layers, extract(name, clip), strict=True)) < 0.05
 
 
 @needs_gpu
@@ -88,7 +88,7 @@ def test_frames_are_the_cpus(name, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr("earmark.ssl.backbones.load_backbone", cache(load_backbone.__wrapped__))
     for place in (0, 1, 2, 63, 64, 68):
-        assert max(map(error, found[place], extract(name, audio[place]))) < 0.05
+        assert max(map(error, found[place], extract(name, audio[place]), strict=True)) < 0.05
 
 
 @needs_gpu

@@ -56,7 +56,7 @@ def _options(
 
 
 @contextmanager
-def opened(home: str | Path | None, bars: bool = True, prints: bool = False) -> Iterator["Earmark"]:
+def opened(home: str | Path | None, bars: bool = True, prints: bool = False) -> Iterator[Earmark]:
     """Unless the command `prints` as it goes, standard output is kept from Ray, which reports dead workers there."""
     from earmark.api import Earmark
 

@@ -102,7 +102,7 @@ def _listed(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def _say_list_notes(earmark: "Earmark", source: str, audio_root: str | None) -> None:
+def _say_list_notes(earmark: Earmark, source: str, audio_root: str | None) -> None:
     for note in earmark.ingest(labeled=source, audio_root=audio_root, dry_run=True).notes:
         say(note, "yellow", stderr=True)
 

@@ -16,13 +16,13 @@ LABELS_SHOWN = 4
 _AUDIO = {"local": "on this machine", "url": "to download", "missing": "missing"}
 
 
-def print_preview(preview: "Preview") -> None:
+def print_preview(preview: Preview) -> None:
     print(json.dumps({"sources": list(map(asdict, preview.sources)), "notes": preview.notes}))
     for upload in preview.uploads:
         print(json.dumps(asdict(upload)))
 
 
-def show_preview(preview: "Preview") -> None:
+def show_preview(preview: Preview) -> None:
     for summary in preview.sources:
         if summary.format not in ("file", "URL"):
             _show_summary(summary)
@@ -36,7 +36,7 @@ def show_preview(preview: "Preview") -> None:
     say(f"Would read {counted(len(preview.uploads), 'upload')}. Nothing was stored or downloaded.")
 
 
-def _show_summary(summary: "SourceSummary") -> None:
+def _show_summary(summary: SourceSummary) -> None:
     roles = [
         name if name == role else f"{name} as {role}" for name, role in summary.columns.items() if role != "metadata"
     ]
@@ -57,14 +57,14 @@ def _show_summary(summary: "SourceSummary") -> None:
     say()
 
 
-def _row(upload: "PlannedUpload") -> list[str | list[str]]:
+def _row(upload: PlannedUpload) -> list[str | list[str]]:
     is_whole = not upload.start_s and upload.end_s is None
     crop = "" if is_whole else f"{clock(upload.start_s)}-{'' if upload.end_s is None else clock(upload.end_s)}"
     labels = _first(list(map(_label, upload.labels)), LABELS_SHOWN)
     return [upload.id, upload.audio, crop, labels, upload.fold or "", short(upload.source)]
 
 
-def _label(label: "PlannedLabel") -> str:
+def _label(label: PlannedLabel) -> str:
     name = label.label if label.present else f"not {label.label}"
     return (
         name if label.start_s is None or label.end_s is None else f"{name} {clock(label.start_s)}-{clock(label.end_s)}"

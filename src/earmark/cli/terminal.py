@@ -19,7 +19,7 @@ QUIET_S = 1.0  # work that ends sooner shows no progress
 LOG_EVERY_S = 30.0
 
 
-def console(stderr: bool = False) -> "Console":
+def console(stderr: bool = False) -> Console:
     """It takes no text as markup. In a pipe or a log, lines are not wrapped."""
     from rich.console import Console  # --help and --json do without it
 

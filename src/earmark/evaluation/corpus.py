@@ -28,7 +28,7 @@ class Corpus:
     sounds: dict[str, Content]  # by id, of the clips that have sound
 
     @classmethod
-    def of(cls, job: Job, items: list[Item]) -> "Corpus":
+    def of(cls, job: Job, items: list[Item]) -> Corpus:
         ingest(job, items, [])
         with job.home.reading() as db:
             taken = {key: x.content_id for key, x in uploads.by_ids(db, (x.id for x in items)).items() if x.content_id}
@@ -40,7 +40,7 @@ class Corpus:
             return np.empty(0, np.int16)
         return next(read_audio(self.files, [Excerpt(content, 0, min(LONGEST, to_samples(content.timeline.kept_s)))]))
 
-    def only(self, items: list[Item]) -> "Corpus":
+    def only(self, items: list[Item]) -> Corpus:
         return Corpus(self.files, {item.id: self.sounds[item.id] for item in items if item.id in self.sounds})
 
 

@@ -30,7 +30,7 @@ class ArrayAudio:
     partial = False
 
     @classmethod
-    def of(cls, audio: NDArray | AudioSegment, rate: int | None) -> "ArrayAudio":
+    def of(cls, audio: NDArray | AudioSegment, rate: int | None) -> ArrayAudio:
         if isinstance(audio, AudioSegment):
             return cls(np.asarray(audio.get_array_of_samples()).reshape(-1, audio.channels).T, audio.frame_rate)
         if rate is None or not 1000 <= rate <= 768_000:

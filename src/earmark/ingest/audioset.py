@@ -66,5 +66,5 @@ def is_longer(path: str, crop: Crop) -> bool:
             if container.duration:
                 return container.duration / av.time_base > most_s
             return any(each.pts and each.time_base and each.pts * each.time_base > most_s for each in container.demux())
-    except (InputError, av.FFmpegError, OSError, ValueError):
+    except InputError, av.FFmpegError, OSError, ValueError:
         return False

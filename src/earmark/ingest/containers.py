@@ -96,7 +96,7 @@ def declared_end_s(path: Path, container: InputContainer, stream: av.AudioStream
         return (container.duration or 0) / av.time_base
     try:
         hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return 0.0
     return 3600 * hours + 60 * minutes + seconds
 

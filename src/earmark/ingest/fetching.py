@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
-from typing import TypeVar
 
 from earmark.errors import InputError
 from earmark.ingest.arrays import ArrayAudio
@@ -18,15 +17,15 @@ from earmark.ingest.watchdog import WATCHDOG
 from earmark.records import Failure
 from earmark.settings import Settings
 
-R = TypeVar("R")
-
 
 @dataclass(frozen=True)
 class Throttled(Failure):
     retry_after_s: float  # as the server asked, or 0
 
 
-def read_each(items: list[Item], settings: Settings, read: Callable[[Item, Path | ArrayAudio], R]) -> list[R | Failure]:
+def read_each[R](
+    items: list[Item], settings: Settings, read: Callable[[Item, Path | ArrayAudio], R]
+) -> list[R | Failure]:
     """`read` of each item and its media. Consecutive crops of one video share a download."""
     results: list[R | Failure] = []
     for _, group in groupby(items, lambda item: video_of(item.source) if item.is_url else id(item)):

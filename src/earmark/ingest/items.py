@@ -50,7 +50,7 @@ class Item:
     longest_s: float | None = None  # a limit below the usual one
 
     @classmethod
-    def of(cls, source: str, labels: tuple[Label, ...] = ()) -> "Item":
+    def of(cls, source: str, labels: tuple[Label, ...] = ()) -> Item:
         return cls(stable_id(source, WHOLE), source, labels=labels)
 
     @property

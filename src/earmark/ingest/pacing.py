@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from earmark.errors import InputError
 from earmark.ingest.fetching import Throttled, failure_of
@@ -15,8 +15,6 @@ from earmark.ingest.sites import VIDEO_SITES, site_of, video_of
 from earmark.records import Failure
 from earmark.settings import Settings
 from earmark.settings.download import DownloadSettings
-
-R = TypeVar("R")
 
 TRIES = 3  # of one throttled URL in a run
 PAUSES = 5  # in a row, each twice as long as the last, before a site is left alone
@@ -45,7 +43,7 @@ class Untried:
         return Failure("throttled", message)
 
 
-class Workers(Protocol[R]):
+class Workers[R](Protocol):
     """They take batches of one download, and give a result for each of its items."""
 
     @property
@@ -56,9 +54,9 @@ class Workers(Protocol[R]):
     def next_done(self, timeout_s: float | None) -> tuple[list[Download], list[R | Failure]] | None: ...
 
 
-def paced(
+def paced[R](
     items: list[Item], settings: Settings, start: Callable[[int], AbstractContextManager[Workers[R]]]
-) -> Generator[list[tuple[Item, R | Failure | Untried]], None, None]:
+) -> Generator[list[tuple[Item, R | Failure | Untried]]]:
     """Each item once, with its result, as they finish. `start` is told the number of downloads, if there are any."""
     sites: dict[str, _Site] = {}
     downloads: dict[str, Download] = {}
@@ -82,7 +80,7 @@ def paced(
             yield from _run(sites, workers)
 
 
-def _run(sites: dict[str, "_Site"], workers: Workers[R]) -> Iterator[list[tuple[Item, R | Failure | Untried]]]:
+def _run[R](sites: dict[str, _Site], workers: Workers[R]) -> Iterator[list[tuple[Item, R | Failure | Untried]]]:
     while any(site.waiting or site.running for site in sites.values()):
         first = min(sites.values(), key=lambda site: site.ready_at)
         wait_s = first.ready_at - time.monotonic() if workers.has_room else math.inf
@@ -126,7 +124,7 @@ class _Site:
         self.running += 1
         return download
 
-    def finish(self, download: Download, results: list[R | Failure]) -> list[tuple[Item, R | Failure | Untried]]:
+    def finish[R](self, download: Download, results: list[R | Failure]) -> list[tuple[Item, R | Failure | Untried]]:
         """The results that are now final."""
         self.running -= 1
         is_news = download.started_at >= self._paused_at  # those under way when a pause began say nothing new

@@ -3,10 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Generic, Self, TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from typing import Self
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -16,7 +13,7 @@ def one_thread_each() -> dict[str, str]:
     return {name: os.environ.get(name, "1") for name in _THREAD_COUNTS}
 
 
-class Pool(Generic[T, R]):
+class Pool[T, R]:
     """A pool of one starts no process: it works as it is given a batch."""
 
     def __init__(self, function: Callable[[list[T]], R], size: int) -> None:

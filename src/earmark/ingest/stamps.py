@@ -12,7 +12,7 @@ def stamp_of(path: Path) -> str | None:
     """Changes whenever the file does; None if it is not there."""
     try:
         stat = path.stat()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 

@@ -1,7 +1,6 @@
 """Takes a stage through stored contents: a page at a time from the catalogue, and a batch at a time to a commit."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 from sqlalchemy import Connection
 
@@ -11,8 +10,6 @@ from earmark.progress import Advance
 from earmark.store import contents
 from earmark.store.contents import Content
 from earmark.store.database import in_batches
-
-R = TypeVar("R")
 
 
 def pages(job: Job, title: str, ids: list[int], size: int) -> Iterator[tuple[list[Content], Advance]]:
@@ -25,7 +22,7 @@ def pages(job: Job, title: str, ids: list[int], size: int) -> Iterator[tuple[lis
         yield page, advance
 
 
-def committed(
+def committed[R](
     job: Job,
     work: Callable[[list[Content]], R],
     commit: Callable[[Connection, R], set[int]],

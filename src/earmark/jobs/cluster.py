@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 from earmark.errors import EarmarkError
 from earmark.jobs.embedded_ray import embedded_ray
@@ -15,9 +15,6 @@ from earmark.jobs.nodes import Marker, Node, living_nodes
 from earmark.jobs.tasks import Tasks
 from earmark.settings import Settings
 from earmark.store.files import Files
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Cluster(ExitStack):
@@ -36,7 +33,7 @@ class Cluster(ExitStack):
     def nodes(self) -> list[Node]:
         return living_nodes(self._checked())
 
-    def map(
+    def map[T, R](
         self,
         function: Callable[[list[T]], R],
         batches: Iterable[list[T]],
@@ -53,7 +50,7 @@ class Cluster(ExitStack):
                 if done := tasks.next_done():
                     yield done
 
-    def tasks(
+    def tasks[T, R](
         self, function: Callable[[list[T]], R], crashed: Callable[[T], R] | None = None, wants_gpu: bool = False
     ) -> Tasks[T, R]:
         """For a caller that decides when each batch starts."""
@@ -87,7 +84,7 @@ class Cluster(ExitStack):
             self.enter_context(embedded_ray(self._settings.worker_count))
 
 
-def batched(items: Iterable[T], weight: Callable[[T], float], most_weight: float, most_items: int) -> list[list[T]]:
+def batched[T](items: Iterable[T], weight: Callable[[T], float], most_weight: float, most_items: int) -> list[list[T]]:
     """Consecutive batches within both limits; an item that is too heavy goes alone."""
     batches: list[list[T]] = []
     load = 0.0

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from earmark.errors import EarmarkError
 from earmark.ingest.capture import capture, crashed, identify, size_in
@@ -24,8 +23,6 @@ from earmark.store.uploads import Upload
 
 BATCH_BYTES = 16 * 2**20
 BATCH_ITEMS = 64
-
-T = TypeVar("T")
 
 
 def ingest(job: Job, items: list[Item], labelled: list[LabelledSource], retry_failed: bool = False) -> None:
@@ -114,7 +111,7 @@ def _for_copy(copy: Item, key: str, result: Content | Failure) -> Content | Fail
     return result
 
 
-def _seen(item: Item, result: T | Failure, named: dict[str, Upload]) -> T | Failure:
+def _seen[T](item: Item, result: T | Failure, named: dict[str, Upload]) -> T | Failure:
     if isinstance(result, Failure) and result.kind == "missing":
         if patient_stamp_of(Path(item.source)) == named[item.id].stamp:
             raise EarmarkError(f"A Ray worker cannot see {item.source}. Mount it at that path on every node.")

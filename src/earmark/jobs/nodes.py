@@ -37,7 +37,7 @@ class Marker:
     name: str
 
     @classmethod
-    def written_to(cls, files: Files) -> "Marker":
+    def written_to(cls, files: Files) -> Marker:
         return cls(files, files.write(files.new_name("scratch", ".marker"), b""))
 
     def check(self) -> None:

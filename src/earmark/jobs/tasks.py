@@ -1,16 +1,13 @@
 """One function's batches under way on Ray, and what follows when a worker dies."""
 
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from earmark.errors import EarmarkError
 from earmark.jobs.nodes import Marker
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-class Tasks(Generic[T, R]):
+class Tasks[T, R]:
     """A batch whose worker dies is tried again item by item.
 
     An item that kills its worker alone, twice, gets `crashed(item)` as its result, or ends the job if there is no such
@@ -73,7 +70,7 @@ class Tasks(Generic[T, R]):
         return None
 
 
-def _call(marker: Marker | None, function: Callable[[list[T]], R], batch: list[T]) -> R:
+def _call[T, R](marker: Marker | None, function: Callable[[list[T]], R], batch: list[T]) -> R:
     if marker:  # this node may have joined since the start
         marker.check()
     return function(batch)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import TypeVar
 
 from earmark.errors import EarmarkError
 from earmark.jobs.job import Job
@@ -11,13 +10,11 @@ from earmark.progress import Advance
 from earmark.records.stored import Model
 from earmark.store.files import Files
 
-Network = TypeVar("Network")
-
 MOST_CPUS = 8  # for a worker; a batch is too small for more
 RESTARTS = 2  # after a worker or its node is lost
 
 
-def trained(
+def trained[Network](
     job: Job, title: str, steps: int, fit: Callable[[Advance], Network], save: Callable[[Network], Model]
 ) -> Model:
     """Every worker runs `fit`, and one then runs `save`. Both must be picklable, and read only the home's files."""
@@ -53,7 +50,9 @@ def trained(
     return Model(**json.loads(files.read(result)))
 
 
-def _work(fit: Callable[[Advance], Network], save: Callable[[Network], Model], files: Files, result: str) -> None:
+def _work[Network](
+    fit: Callable[[Advance], Network], save: Callable[[Network], Model], files: Files, result: str
+) -> None:
     from ray.train import get_context
 
     network = fit(lambda steps: None)

@@ -1,7 +1,5 @@
 """What the catalogue keeps and a decoding process is handed. They stand apart, so that it starts without SQLAlchemy."""
 
-from __future__ import annotations
-
 import unicodedata
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal

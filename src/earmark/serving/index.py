@@ -71,13 +71,13 @@ class Index:
         self._remote: dict[Segment, Remote] = {}
 
     @classmethod
-    def open(cls, db: Connection, files: Files, encoder_id: str, space: str) -> "Index":
+    def open(cls, db: Connection, files: Files, encoder_id: str, space: str) -> Index:
         return cls(files, segments.of_space(db, encoder_id, space))
 
     def __len__(self) -> int:
         return sum(segment.size for segment in self._segments)
 
-    def loaded(self) -> "Index":
+    def loaded(self) -> Index:
         """While it is kept, other readers of its segments need not load them."""
         for segment in self._segments:
             self._load(segment)

@@ -35,7 +35,7 @@ class InvertedLists:
     scale: float  # from a vector to its bytes
 
     @classmethod
-    def of(cls, ids: Ids, owners: Ids, vectors_at: Callable[[slice | Ids], Floats]) -> "InvertedLists":
+    def of(cls, ids: Ids, owners: Ids, vectors_at: Callable[[slice | Ids], Floats]) -> InvertedLists:
         """Vectors of one owner are too alike to serve as each other's neighbours in the trials."""
         rng, count = np.random.default_rng(0), math.isqrt(len(ids))
         sample = vectors_at(rng.choice(len(ids), min(len(ids), TRAINED_ON * count), replace=False))
@@ -84,14 +84,14 @@ class InvertedLists:
                 return np.divide(products, scales * self.scale, out=products, where=ids >= 0), ids
             probes *= 4
 
-    def without(self, ids: Ids) -> "InvertedLists":
+    def without(self, ids: Ids) -> InvertedLists:
         index = faiss.deserialize_index(self.data)
         index.remove_ids(ids)
         _recentre(index)
         return InvertedLists(faiss.serialize_index(index), self.scale)
 
 
-def _whole(vectors: Floats, scale: float | Floats) -> Floats:
+def _whole(vectors: Floats, scale: float | NDArray) -> Floats:
     return np.rint(vectors * scale).clip(-127, 127)
 
 

@@ -46,7 +46,7 @@ class Listened:
 
 
 Read = Callable[[list[Item]], list[Listened | Failure]]
-Results = Generator[Listened | Failure, None, None]
+Results = Generator[Listened | Failure]
 
 
 def listen(files: Files, ears: Ears, settings: Settings, item: Item) -> Listened:

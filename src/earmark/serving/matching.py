@@ -41,7 +41,7 @@ class Prints:
     spans: NDArray  # (print, 2)
 
     @classmethod
-    def dense(cls, files: Files, content: Content) -> "Prints":
+    def dense(cls, files: Files, content: Content) -> Prints:
         assert content.audio_file
         with files.open(content.audio_file) as file:
             return cls(DENSE.prints(read_flac(file, content.timeline)), DENSE.spans(content.timeline))

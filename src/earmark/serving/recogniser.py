@@ -93,7 +93,7 @@ class Recogniser:
         return find_events(self.classes[column], logits, spans, threshold - EVENT_RELIEF, hold)
 
     @classmethod
-    def load(cls, files: Files, model: Model) -> "Recogniser":
+    def load(cls, files: Files, model: Model) -> Recogniser:
         arrays = safetensors.numpy.load(model.read(files, ARRAYS_PART))
         svm, calibration = ([arrays[field.name] for field in fields(part)] for part in (Svm, Calibration))
         return cls(model.id, model.facts["classes"], Svm(*svm), Calibration(*calibration))

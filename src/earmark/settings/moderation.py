@@ -82,5 +82,5 @@ class WebhookSettings(Table):
 def _key(secret: SecretStr) -> bytes:
     try:
         return base64.b64decode(secret.get_secret_value().removeprefix(SECRET_PREFIX), validate=True)
-    except (binascii.Error, ValueError):
+    except binascii.Error, ValueError:
         return b""

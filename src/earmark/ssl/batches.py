@@ -29,7 +29,7 @@ def batch(drawn: list[Lesson], backgrounds: list[Lesson], rng: np.random.Generat
     is_spliced = chance > 1 - SPLICED_SHARE
     own = np.select([chance < MIXED_SHARE, is_spliced], [rng.uniform(0.5, 1, chance.shape), 0.5], 1).astype(np.float32)
     crops, starts = zip(*(random_crop(lesson.audio, TILES * TILE, rng) for lesson in drawn), strict=True)
-    targets, embeddings = map(np.stack, zip(*map(Lesson.at, drawn, starts), strict=True))
+    targets, embeddings = map(np.stack, zip(*map(Lesson.at, drawn, starts, strict=True), strict=True))
     audio = np.stack(crops)
     for row in np.flatnonzero(own < 1):
         if is_spliced[row]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from types import ModuleType
 
 from earmark.errors import EarmarkError
 from earmark.settings import NO_BACKBONE, Settings
@@ -9,6 +10,7 @@ from earmark.settings.recipes import Input
 
 WEIGHTS = "model.safetensors"  # never a pickle
 TEXT_FILES = ("tokenizer.json",)
+LONGEST_WAIT_S = 86_400
 
 Source = str | Input
 """Of the frames that a teacher reads: a backbone's name, or a recipe's features."""
@@ -29,13 +31,11 @@ def voice_file(name: str) -> Path:
     """A Piper voice, from its path or from owner/repository/path on the hub."""
     if (path := Path(name).expanduser()).is_file():
         return path
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
     try:
         owner, repository, file = name.split("/", 2)
         for part in (f"{file}.json", file):
-            found = try_to_load_from_cache(f"{owner}/{repository}", part)
-            path = Path(found if isinstance(found, str) else hf_hub_download(f"{owner}/{repository}", part))
+            found = _hub().try_to_load_from_cache(f"{owner}/{repository}", part)
+            path = Path(found if isinstance(found, str) else _hub().hf_hub_download(f"{owner}/{repository}", part))
     except ValueError as error:
         raise EarmarkError(
             f'The voice "{name}" is neither a file nor a hub name such as owner/voices/a.onnx.'
@@ -61,22 +61,28 @@ def fetch(sources: Iterable[Source]) -> dict[str, Path]:
     return {name: model_folder(name) for name in names if name and name != NO_BACKBONE}
 
 
-def _cached(name: str) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
+def _hub() -> ModuleType:
+    """Behind a slow mirror, its timeouts may be set to decades, on which its HTTP client overflows."""
+    import huggingface_hub
+    from huggingface_hub import constants
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_S)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, LONGEST_WAIT_S)
+    return huggingface_hub
+
+
+def _cached(name: str) -> Path | None:
     try:
-        weights = try_to_load_from_cache(name, WEIGHTS)
+        weights = _hub().try_to_load_from_cache(name, WEIGHTS)
     except ValueError as error:
         raise EarmarkError(f'The model "{name}" is neither a folder nor a hub name such as owner/model.') from error
     return Path(weights).parent if isinstance(weights, str) else None
 
 
 def _download(name: str) -> Path:
-    from huggingface_hub import snapshot_download
-
     try:
         return Path(
-            snapshot_download(name, allow_patterns=["*.json", WEIGHTS], ignore_patterns=["onnx/*", "openvino/*"])
+            _hub().snapshot_download(name, allow_patterns=["*.json", WEIGHTS], ignore_patterns=["onnx/*", "openvino/*"])
         )
     except OSError as error:
         raise EarmarkError(

@@ -58,7 +58,7 @@ class Teacher(nn.Module):
         self.shape = shape
         self.curves: dict[str, list[float]] = {}  # of its training
         kept = [min(CHANNELS, channels) for channels in shape.channels]
-        self.projections = nn.ModuleList(map(Projection, shape.channels, kept))
+        self.projections = nn.ModuleList(map(Projection, shape.channels, kept, strict=True))
         self.members = nn.ModuleList(Member(kind, sum(kept), shape) for kind in shape.networks)
 
     @torch.no_grad()

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.engine import ExceptionContext
@@ -22,8 +22,6 @@ BUSY_TIMEOUT_S = 60
 CONNECT_TIMEOUT_S = 15
 WRITE_LOCK, JOB_LOCK = (f"hashtext('earmark ' || current_schema()), {number}" for number in (1, 2))  # PostgreSQL's
 _REVISION = text("SELECT version_num FROM alembic_version")
-
-T = TypeVar("T")
 
 
 def sqlite_engine(path: Path, pooled: bool = False) -> Engine:
@@ -40,7 +38,7 @@ def sqlite_engine(path: Path, pooled: bool = False) -> Engine:
 def postgresql_engine(address: str) -> Engine:
     try:
         url = make_url(address).set(drivername="postgresql+psycopg")
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise EarmarkError("store.catalogue is not a URL of the form postgresql://user@host:port/database.") from None
     engine = create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": CONNECT_TIMEOUT_S})
     event.listen(engine, "begin", _begin_postgresql)
@@ -83,7 +81,7 @@ def empty_log(engine: Engine) -> None:
         cursor.execute(f"PRAGMA busy_timeout={1000 * BUSY_TIMEOUT_S}")
 
 
-def in_batches(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
+def in_batches[T](values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
     """By default, as many as one statement can name."""
     rest = iter(values)
     while batch := list(islice(rest, size)):

@@ -27,11 +27,11 @@ class Files:
     is_durable: bool = True  # a file is on the disk before a row can name it
 
     @classmethod
-    def in_folder(cls, folder: Path) -> "Files":
+    def in_folder(cls, folder: Path) -> Files:
         return cls(folder.as_posix(), pyarrow.fs.LocalFileSystem())
 
     @classmethod
-    def at(cls, url: str) -> "Files":
+    def at(cls, url: str) -> Files:
         try:
             filesystem, root = pyarrow.fs.FileSystem.from_uri(url)
         except (pa.ArrowException, OSError) as error:
@@ -43,7 +43,7 @@ class Files:
     def is_local(self) -> bool:
         return isinstance(self.filesystem, pyarrow.fs.LocalFileSystem)
 
-    def temporary(self, folder: str) -> "Files":
+    def temporary(self, folder: str) -> Files:
         """The files in a sub-folder, which can be made again and so need not outlive a power cut."""
         return replace(self, root=self.path(folder), is_durable=False)
 

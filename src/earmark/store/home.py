@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from sqlalchemy import Connection, Engine
 
@@ -17,8 +17,6 @@ from earmark.store import database, runs
 from earmark.store.database import CATALOGUE
 from earmark.store.files import Files
 from earmark.store.locks import folder_lock, server_lock
-
-T = TypeVar("T")
 
 
 class Home:
@@ -71,7 +69,7 @@ class Home:
         self.require()
         return self._engine.begin()
 
-    def query(self, read: Callable[[Connection], T]) -> T:
+    def query[T](self, read: Callable[[Connection], T]) -> T:
         """Reads again if a deletion has taken away a file of the first view."""
         try:
             with self.reading() as db:

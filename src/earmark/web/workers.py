@@ -6,15 +6,13 @@ from collections.abc import Callable
 from queue import LifoQueue
 from threading import Thread
 from time import sleep
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from earmark.errors import InputError
 from earmark.ingest.pool import one_thread_each
 from earmark.ingest.watchdog import WATCHDOG
-
-R = TypeVar("R")
 
 
 class Workers:
@@ -25,7 +23,7 @@ class Workers:
         for number in range(count):
             self._idle.put(number)
 
-    def __call__(self, function: Callable[..., R], *arguments: Any) -> R:
+    def __call__[R](self, function: Callable[..., R], *arguments: Any) -> R:
         """Waits for a free worker. One that had died while it was idle is not the input's fault, so it tries twice."""
         number = self._idle.get()
         try:
@@ -66,7 +64,7 @@ def _follow_parent() -> None:
     Thread(target=watch, args=(os.getppid(),), daemon=True).start()
 
 
-def _watched(stall_s: float | None, function: Callable[..., R], *arguments: Any) -> R:
+def _watched[R](stall_s: float | None, function: Callable[..., R], *arguments: Any) -> R:
     if stall_s is None:
         return function(*arguments)
     with WATCHDOG.watching(stall_s, is_replaceable=True):

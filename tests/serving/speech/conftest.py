@@ -32,7 +32,7 @@ TEXTS = {
 @pytest.fixture(scope="session")
 def speak():
     """Gives a function that returns a text in one of two synthetic voices."""
-    from piper import PiperConfig, PiperVoice, SynthesisConfig
+    from piper_tts import PiperConfig, PiperVoice, SynthesisConfig
 
     @cache
     def voice(number):

@@ -1,7 +1,7 @@
 """Opens the converted models in CTranslate2."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from tokenizers import Tokenizer
 
@@ -10,12 +10,11 @@ from earmark.store.files import Files
 
 TOKENIZER_PART = "tokenizer.json"
 
-T = TypeVar("T")
 
 _loaded: dict[str, tuple[str, Any]] = {}  # by kind
 
 
-def loaded(files: Files, model: Model, runtime: Callable[..., Any], wrap: Callable[[Any, Tokenizer], T]) -> T:
+def loaded[T](files: Files, model: Model, runtime: Callable[..., Any], wrap: Callable[[Any, Tokenizer], T]) -> T:
     """Each process keeps the one of each kind that it last loaded."""
     if _loaded.get(model.kind, ("",))[0] != model.id:
         parts = {part: model.read(files, part) for part in model.files}

@@ -27,7 +27,7 @@ class Sentences:
         tokenizer.enable_truncation(MOST_TOKENS)
 
     @classmethod
-    def load(cls, files: Files, model: Model) -> "Sentences":
+    def load(cls, files: Files, model: Model) -> Sentences:
         return loaded(files, model, ctranslate2.Encoder, partial(cls, model.facts["pooling"] == "cls"))
 
     def embed(self, texts: Sequence[str]) -> Floats:

@@ -37,12 +37,12 @@ class Query:
     sentences_id: str = ""
 
     @classmethod
-    def of(cls, text: str) -> "Query":
+    def of(cls, text: str) -> Query:
         if not 0 < len(words := words_of(text)) <= MOST_WORDS:
             raise UsageError(f"Search for 1 to {MOST_WORDS} words; got {len(words)}.")
         return cls(text.encode(errors="replace").decode(), words)
 
-    def understood(self, files: Files, model: Model) -> "Query":
+    def understood(self, files: Files, model: Model) -> Query:
         from earmark.serving.speech.sentences import Sentences
 
         return replace(self, meaning=Sentences.load(files, model).embed([self.text])[0], sentences_id=model.id)

@@ -37,7 +37,7 @@ class Parts:
     spans: NDArray  # (part, 2), in the original
     views: list[Floats]  # (part, dimension) each; zeros where nothing is said
 
-    def some(self, most: int) -> "Parts":
+    def some(self, most: int) -> Parts:
         if len(self.spans) <= most:
             return self
         rows = evenly(len(self.spans), most)
@@ -52,7 +52,7 @@ class Damper:
     directions: Floats  # (direction, dimension), each as long as the root of the share that it loses
 
     @classmethod
-    def of(cls, uploads: Iterable[Floats]) -> "Damper":
+    def of(cls, uploads: Iterable[Floats]) -> Damper:
         drawn = [own[evenly(len(own), DAMPER_WINDOWS)] for own in uploads]
         if len(drawn) < LEAST_CENTRED:
             return cls(np.zeros(1, np.float32), np.empty((0, 1), np.float32))
@@ -79,7 +79,7 @@ class Describer:
     word_dimensions: int
 
     @classmethod
-    def live(cls, db: Connection, home: Home) -> "Describer":
+    def live(cls, db: Connection, home: Home) -> Describer:
         encoder, recogniser = models.in_role(db, "encoder"), models.in_role(db, "recogniser")
         sentences = models.in_role(db, "sentences") if home.settings.speech else None
         no_classes = Svm(np.empty((0, 0), np.float32), np.empty(0, np.float32))

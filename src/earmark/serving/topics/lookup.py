@@ -73,7 +73,7 @@ class TopicLookup:
         self._uploads: dict[int, list[uploads.Upload]] | None = None
 
     @classmethod
-    def live(cls, db: Connection, files: Files, with_neighbours: bool = False) -> "TopicLookup | None":
+    def live(cls, db: Connection, files: Files, with_neighbours: bool = False) -> TopicLookup | None:
         if (model := live_model(db, "topics")) is None:
             return None
         lookup = cls(db, files, model)
