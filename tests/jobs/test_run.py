@@ -93,8 +93,10 @@ def test_timed_and_overlapping_labels_of_a_single_recording_are_learnt(home, tmp
     (tmp_path / "seed.csv").write_text("path,label,event_start,event_end\na.wav,siren,4,12\na.wav,knocks,8,16")
     earmark = Earmark(home)
     earmark.run(labeled=tmp_path / "seed.csv")
-    tags = [sorted(tag.label for tag in record.tags) for record in earmark.tag(parts, sample_rate=RATE)]
+    records = earmark.tag(parts, sample_rate=RATE)
+    tags = [sorted(tag.label for tag in record.tags) for record in records]
     assert tags == [[], ["siren"], ["knocks", "siren"], ["knocks"]]
+    assert records[1].scores["knocks"] < 0.65  # four seconds of the siren alone count beside the generated sounds
 
 
 def test_real_clips_are_learnt_with_the_default_backbones(data, tmp_path, ray_running):

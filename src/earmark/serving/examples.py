@@ -1,7 +1,7 @@
 """What the recogniser learns from: stored windows, with what people or the teacher said of each."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -21,6 +21,8 @@ from earmark.times import Span
 
 MOST_WINDOWS = 120  # of one recording
 FOREIGN_SOUNDS = 400
+LEAST_OWN_WEIGHT = FOREIGN_SOUNDS / 4  # of all real recordings together
+FULL_WEIGHT_WINDOWS = 10  # a recording counts for more with its length, up to this
 PSEUDO_ABSENT = 0.2  # the teacher's score below which a class counts as absent
 PSEUDO_WEIGHT = 0.5
 
@@ -34,6 +36,10 @@ class Example:
     weight: float = 1.0
     is_timed: bool = False  # its labels say where, and not only whether
     is_unseen: bool = False  # by the encoder in its training
+
+    @property
+    def total_weight(self) -> float:
+        return self.weight * min(len(self.windows), FULL_WEIGHT_WINDOWS) ** 0.5
 
 
 def window_targets(content: Content, labels: LabelSet, classes: list[str]) -> NDArray[np.float32]:
@@ -94,8 +100,11 @@ def foreign_windows(encoder: Encoder) -> Floats:
     return unit(encoder.embed_tiles(_foreign_sounds()).reshape(FOREIGN_SOUNDS, 2, -1).sum(axis=1))
 
 
-def from_foreign(windows: Floats, classes: int) -> list[Example]:
-    return [Example(window[None], np.zeros((1, classes), np.float32), 0, "generated") for window in windows]
+def with_foreign(real: list[Example], windows: Floats, classes: int) -> list[Example]:
+    """A few real recordings are given more weight, or the generated ones would drown what tells their classes apart."""
+    gain = max(1.0, LEAST_OWN_WEIGHT / (sum(example.total_weight for example in real) or 1))
+    generated = [Example(window[None], np.zeros((1, classes), np.float32), 0, "generated") for window in windows]
+    return [replace(example, weight=gain * example.weight) for example in real] + generated
 
 
 @cache  # a cross-validation has an encoder for each fold

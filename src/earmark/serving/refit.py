@@ -55,7 +55,7 @@ def fit_recogniser(
         lessons += _guessed(db, files, index, encoder, labels, classes)
     trained_on = {lesson.content_id for lesson in lessons}
     foreign = _foreign_part(db, files, encoder)
-    lessons += examples.from_foreign(safetensors.numpy.load(foreign)["windows"], len(classes))
+    lessons = examples.with_foreign(lessons, safetensors.numpy.load(foreign)["windows"], len(classes))
 
     held = cross_fit(lessons, len(classes))
     calibration = calibrate(held, target_precision)

@@ -15,7 +15,6 @@ from earmark.store.database import in_batches
 
 PENALTY = 0.1  # C
 MOST_WINDOWS = 40_000  # in all; beyond it, recordings are thinned to about so many
-FULL_WEIGHT_WINDOWS = 10  # a recording counts for more with its length, up to this
 LEAST_FOCUSED = 5  # windows; a label over no more than this holds for all of them
 UNLIKE = 0.5  # of the usual cosine between a class's windows and their mean
 BACKGROUND_WEIGHT = 0.3
@@ -28,8 +27,7 @@ def fit_svm(examples: list[Example]) -> Svm:
     windows = np.concatenate([example.windows for example in examples])
     targets = np.concatenate([example.targets for example in examples]).T.copy()  # (class, window)
     counts = np.array([len(example.windows) for example in examples])
-    shares = np.minimum(counts, FULL_WEIGHT_WINDOWS) ** 0.5 / counts
-    weights = np.repeat(shares * [example.weight for example in examples], counts).astype(np.float32)
+    weights = np.repeat([example.total_weight for example in examples] / counts, counts).astype(np.float32)
     focusable = [
         np.arange(end - count, end)
         for example, count, end in zip(examples, counts, counts.cumsum(), strict=True)
