@@ -103,7 +103,7 @@ def probe_accuracy(onnx: bytes, labelled: list[Clip], test: list[Clip]) -> float
         [pool_upload(pool_windows(encoder.embed_tiles(x.chunks), x.excerpt.content.timeline)) for x in clips]
         for clips in (labelled, test)
     )
-    probe = LogisticRegression(C=10).fit(known, [clip.label for clip in labelled])
+    probe = LogisticRegression(alpha=0.1).fit(known, [clip.label for clip in labelled])
     return float(probe.score(unknown, [clip.label for clip in test]))
 
 

@@ -181,7 +181,7 @@ def answering(answer, host="127.0.0.1", port=0, tls=None):
             with suppress(OSError):
                 answer(self)
 
-        do_CONNECT = do_POST = do_GET
+        do_CONNECT = do_HEAD = do_POST = do_GET
 
         def reply(self, body=b"", status=200, **headers):
             """A body that is not bytes is an iterable of them, sent without a length."""

@@ -140,7 +140,7 @@ def test_a_comparison_starts_with_one_table_and_has_a_section_for_each_recipe(st
 
 def test_metrics_by_class_and_fold_and_the_confusions_are_scikit_learns(studies, compared):
     truth, scores, tagged = studies[0].truth, studies[0].scores, studies[0].tagged
-    precision, recall, f1, support = metrics.precision_recall_fscore_support(truth, tagged)
+    precision, recall, f1, support = metrics.precision_recall_fscore_support(truth, tagged, average=None)
     ap = metrics.average_precision_score(truth, scores, average=None)
     listed = rows(compared, "classes")
     assert list(listed) == [f"class {column}" for column in np.argsort(f1)]

@@ -27,7 +27,7 @@ from earmark.ssl.teacher import embeddings
 from earmark.store import models
 from earmark.times import Timeline, to_seconds
 
-PROBE_PENALTY = 10  # C
+PROBE_PENALTY = 0.1
 TIMED_CLIPS = 100
 
 
@@ -88,6 +88,6 @@ def _fit_probe(vectors: NDArray, targets: NDArray) -> NDArray:
     for column, target in enumerate(targets.T):
         if {0, 1} <= set(target):
             known = ~np.isnan(target)
-            probe = LogisticRegression(C=PROBE_PENALTY, class_weight="balanced").fit(vectors[known], target[known])
+            probe = LogisticRegression(alpha=PROBE_PENALTY, class_weight="balanced").fit(vectors[known], target[known])
             weights[:, column] = [*probe.coef_[0], *probe.intercept_]
     return weights

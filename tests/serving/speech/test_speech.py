@@ -249,15 +249,16 @@ def test_sentence_vectors_are_those_of_transformers(tmp_path, pooling):
     torch.manual_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(model_folder(MINI, TEXT_FILES))
     sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
-    network = XLMRobertaModel(XLMRobertaConfig(vocab_size=len(tokenizer), initializer_range=0.2, **sizes)).eval()
+    network = XLMRobertaModel(XLMRobertaConfig(vocab_size=len(tokenizer), initializer_range=0.1, **sizes)).eval()
     for part in (network, tokenizer):
         part.save_pretrained(folder := tmp_path / "model")
     (folder / "1_Pooling").mkdir()
     (folder / "1_Pooling" / "config.json").write_text(json.dumps({pooling: True}))
     model = models.write(files := Files.in_folder(tmp_path), "sentences", *converting.sentences(str(folder)), None)
     tokens = network(tokenizer("a dog barks at night", return_tensors="pt").input_ids).last_hidden_state[0].detach()
-    expected = torch.nn.functional.normalize(tokens[0] if "cls" in pooling else tokens.mean(0), dim=0).numpy()
-    assert Sentences.load(files, model).embed(["a dog barks at night"])[0] @ expected > 0.99
+    pooled = torch.nn.functional.normalize(torch.stack([tokens[0], tokens.mean(0)])).numpy()
+    cosines = pooled @ Sentences.load(files, model).embed(["a dog barks at night"])[0]
+    assert list(cosines > 0.99) == ["cls" in pooling, "mean" in pooling]
     shutil.rmtree(folder / "1_Pooling")
     with pytest.raises(EarmarkError, match="Sentence Transformers"):
         converting.sentences(str(folder))

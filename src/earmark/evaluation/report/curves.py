@@ -32,9 +32,10 @@ def precisions(truth: NDArray, scores: NDArray) -> NDArray:
 def reliabilities(truth: NDArray, scores: NDArray) -> dict[str, tuple[NDArray, NDArray]]:
     """The share that is true and the mean score, in each tenth of the scale that has scores."""
     best = np.arange(len(scores)), scores.argmax(axis=1)
+    curve = partial(calibration_curve, pos_label=True, n_bins=BINS, strategy="uniform")
     return {
-        "Each clip's best score": calibration_curve(truth[best], scores[best], pos_label=True, n_bins=BINS),
-        "All scores": calibration_curve(truth.ravel(), scores.ravel(), pos_label=True, n_bins=BINS),
+        "Each clip's best score": curve(truth[best], scores[best]),
+        "All scores": curve(truth.ravel(), scores.ravel()),
     }
 
 
