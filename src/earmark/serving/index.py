@@ -177,8 +177,8 @@ def _nearest(queries: Floats, k: int, ids: Ids, vectors: Floats) -> tuple[Floats
 
 
 def _best(queries: Floats, k: int, found: Iterable[tuple[Floats, Ids]]) -> tuple[Floats, Ids]:
-    best = faiss.ResultHeap(len(queries), k, keep_max=True)
-    for cosines, ids in found:
-        best.add_result(cosines, ids)
-    best.finalize()
-    return best.D, best.I
+    """FAISS's own heap would wake its threads for every query, and they then spin on the cores that decode."""
+    none = np.full((len(queries), k), np.finfo(np.float32).min), np.full((len(queries), k), -1)
+    cosines, ids = (np.hstack(each) for each in zip(none, *found, strict=True))
+    order = np.argsort(-cosines, kind="stable")[:, :k]
+    return np.take_along_axis(cosines, order, axis=1), np.take_along_axis(ids, order, axis=1)
