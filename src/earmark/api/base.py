@@ -1,5 +1,7 @@
 """What the verbs share: the home, and the reading of their arguments."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager

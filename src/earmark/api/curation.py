@@ -1,5 +1,7 @@
 """The verbs that change labels and choose models."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from datetime import datetime
 

@@ -1,5 +1,7 @@
 """The verbs that cross-validate. They use the home's settings, and leave it as it was."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING

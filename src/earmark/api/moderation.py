@@ -1,5 +1,7 @@
 """The verbs for the queues and the block list."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
 

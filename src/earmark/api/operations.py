@@ -1,5 +1,7 @@
 """The verbs for takedowns, holds, tokens and the record of runs."""
 
+from __future__ import annotations
+
 from earmark.api.base import Base, as_ids
 from earmark.records import (
     Deletion,

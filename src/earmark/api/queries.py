@@ -1,5 +1,7 @@
 """The verbs that only read."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime

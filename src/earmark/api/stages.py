@@ -1,5 +1,7 @@
 """The verbs that ingest and learn."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, overload
 

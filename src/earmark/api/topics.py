@@ -1,5 +1,7 @@
 """The verbs for topics."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 from earmark.api.base import Base, as_ids

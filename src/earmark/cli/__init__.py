@@ -47,7 +47,11 @@ def pseudo_label_job() -> None:
 def _collect_less() -> None:
     """Searching the libraries' objects for garbage, on import and at exit, is much of a short command's time."""
     gc.set_threshold(YOUNG_OBJECTS)
-    atexit.register(lambda: "torch" in sys.modules or gc.freeze())  # its Triton reports uncollected objects as leaks
+
+    @atexit.register
+    def freeze() -> None:
+        if "torch" not in sys.modules:  # its Triton would report the uncollected objects as leaks
+            gc.freeze()
 
 
 def _split_home(arguments: list[str] | None) -> tuple[str | None, list[str]]:

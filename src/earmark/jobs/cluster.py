@@ -69,7 +69,7 @@ class Cluster(ExitStack):
         if not ray.is_initialized():
             before = signal.getsignal(signal.SIGTERM)
             self._start(ray)
-            if threading.current_thread() is threading.main_thread():
+            if before is not None and threading.current_thread() is threading.main_thread():
                 signal.signal(signal.SIGTERM, before)  # Ray's own handler dumps a stack, as if it had crashed
         return ray
 
