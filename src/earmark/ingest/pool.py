@@ -1,16 +1,8 @@
 """Runs one function's batches on this machine, for a caller that decides when each starts."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Self
-
-_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-
-
-def one_thread_each() -> dict[str, str]:
-    """The environment of processes that share the cores."""
-    return {name: os.environ.get(name, "1") for name in _THREAD_COUNTS}
 
 
 class Pool[T, R]:
@@ -22,9 +14,9 @@ class Pool[T, R]:
         self._running: dict[Future[R], list[T]] = {}
         self._executor = None
         if size > 1:
-            from joblib.externals.loky import ProcessPoolExecutor
+            from earmark.ingest import processes
 
-            self._executor = ProcessPoolExecutor(size, env=one_thread_each())
+            self._executor = processes.executor(size)
 
     def __enter__(self) -> Self:
         return self

@@ -102,12 +102,11 @@ def _read_download(read: Read, batch: list[Download]) -> list[Listened | Failure
 def _read_local(read: Read, settings: Settings, items: list[Item], is_slow: bool) -> Results:
     """Decoding holds the GIL for too much of its time, so large jobs use processes, not threads."""
     if len(items) < 2 or not (is_slow or _is_large(items)):
-        batches = (read([item]) for item in items)
+        batches: Iterator[list[Listened | Failure]] = (read([item]) for item in items)
     else:
-        from joblib import Parallel, delayed
+        from earmark.ingest import processes
 
-        parallel = Parallel(min(settings.worker_count, len(items)), return_as="generator", max_nbytes=None)
-        batches = parallel(delayed(read)([item]) for item in items)
+        batches = processes.mapped(read, ([item] for item in items), min(settings.worker_count, len(items)))
     for batch in batches:
         yield from batch
 

@@ -11,7 +11,7 @@ from typing import Any
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from earmark.errors import InputError
-from earmark.ingest.pool import one_thread_each
+from earmark.ingest import processes
 from earmark.ingest.watchdog import WATCHDOG
 
 
@@ -49,7 +49,7 @@ class Workers:
 
 
 def _started() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, env=one_thread_each(), initializer=_follow_parent)
+    return processes.executor(1, _follow_parent)
 
 
 def _follow_parent() -> None:
