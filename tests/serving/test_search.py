@@ -9,7 +9,7 @@ from earmark.demo import write_wav
 from earmark.serving import merging
 from earmark.store import segments
 from earmark.store.home import Home
-from tests.helpers import RATE, pause, sound
+from tests.helpers import RATE, earmark_command, pause, sound
 
 
 def test_a_stored_file_finds_itself_and_then_its_kind(trained_home, sounds):
@@ -51,5 +51,6 @@ def test_a_lost_index_is_rebuilt_from_parquet(trained, sounds):
     shutil.rmtree(trained.home / "index")
     with pytest.raises(EarmarkError, match="--rebuild"):
         trained.search(sounds.new / "engine.wav")
-    assert trained.index(rebuild=True).indexed == 0
+    said = earmark_command("--home", trained.home, "index", "--rebuild").stdout
+    assert said.startswith("Rebuilt the index") and "Indexed" not in said
     assert trained.search(sounds.new / "engine.wav") == before

@@ -32,6 +32,7 @@ def show_report(report: Report) -> None:
         report.pool_heard
         and f"Pseudo-labelled {report.pseudo_labeled:,} of {counted(report.pool_heard, 'recording')}.",
         report.encoder and f"Made {report.encoder}.",
+        report.rebuilt_index and "Rebuilt the index from the stored vectors.",
         report.indexed and f"Indexed {counted(report.indexed, 'recording')}.",
         report.recogniser and f"{report.recogniser} is now live.",
         report.tagged and f"Tagged {counted(report.tagged, 'recording')}.",

@@ -43,7 +43,7 @@ def learn_and_tag(job: Job, material: Material, rebuild: bool = False) -> None:
             rebuilt = [x for kind in vectors.SPACES for x in models.ids_of_kind(db, kind)] if rebuild else []
         for encoder_id in rebuilt:
             merging.rebuild(job.home, encoder_id)
-            job.note("The index was rebuilt from the stored vectors.")
+            job.report.rebuilt_index = True
 
         if pinned:
             job.note(f"{pinned.id} is pinned, so no new model is made. `earmark models release` ends that.")

@@ -259,6 +259,7 @@ class Report:
     refused: str | None = None  # a recogniser that was fitted but did not pass the gate
     pool_heard: int = 0  # recordings that the teacher listened to
     pseudo_labeled: int = 0  # those to which it gave a class
+    rebuilt_index: bool = False
     indexed: int = 0
     tagged: int = 0
     newly_tagged: int = 0  # those that had no scores before
@@ -277,7 +278,8 @@ class Report:
     def did_work(self) -> bool:
         made = (self.teacher, self.encoder, self.recogniser, self.refused)
         counts = (self.pool_heard, self.indexed, self.tagged, self.fingerprinted, self.flagged, self.expired_audio)
-        return any((self.ingested, self.labels_changed, *made, *counts, self.heard_for_speech, self.expired_models))
+        changes = (self.ingested, self.labels_changed, self.rebuilt_index, self.expired_models)
+        return any((*changes, *made, *counts, self.heard_for_speech))
 
     @property
     def mostly_failed(self) -> bool:
