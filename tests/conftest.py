@@ -14,6 +14,7 @@ from tests.helpers import QUICK_SETTINGS, RULES, add_settings, write_uploads
 
 settings.register_profile("earmark", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("earmark")
+os.environ.update(RAY_worker_niceness="0")  # at Ray's 15, a job starves while another process runs tests
 
 
 @pytest.fixture(autouse=True)
