@@ -97,3 +97,7 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
     result = subprocess.run([*command, "--phases", "coverage,fuzzing"], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-6000:]
     assert 'status="200"' in server("GET", "/metrics").text
+
+
+def test_the_frameworks_own_documentation_pages_are_not_served(server):
+    assert [server("GET", path).status_code for path in ("/docs", "/redoc")] == [404, 404]

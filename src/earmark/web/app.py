@@ -47,7 +47,7 @@ def create_app(home: Home) -> FastAPI:
             yield
 
     # FastAPI's own documentation pages would load their scripts from elsewhere.
-    app = FastAPI(title="Earmark", version=version("earmark"), lifespan=lifespan, docs_url=None, redoc_url=None)
+    app = FastAPI(title="Earmark", version=version("earmark"), lifespan=lifespan, docs=None)
     app.router.redirect_slashes = False
     explain_errors(app)
     app.add_middleware(_with_headers)
